@@ -1,0 +1,70 @@
+"""The `spac` command. Each verb is a module here, with `add_arguments(parser)` and `run(**options)`.
+
+Options that the user leaves out are not passed on, so each default stands once, in the verb's function.
+"""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from spac import __version__
+from spac.core.errors import SpacError
+
+VERBS = {
+    "generate": "render a labelled synthetic dataset",
+    "stylize": "repaint a plain dataset in another style",
+    "prior": "learn a pose prior, or plot one",
+    "rig": "preview how a rigged glTF animal is read",
+    "train": "train a keypoint model",
+    "starter": "rebuild the bundled starter model",
+    "predict": "find keypoints in photos and videos",
+    "export": "write a model as ONNX",
+    "evaluate": "score a model or predictions against labels",
+    "compare": "measure what synthetic data adds to your labels",
+    "check": "look for faults in a label file",
+    "convert": "write labels in another format",
+    "push": "publish a dataset or model on the Hugging Face Hub",
+    "deploy": "publish the app as a Hugging Face Space",
+    "app": "open the app in a browser",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="spac", description="Animal pose models from synthetic pictures and a few labels.")
+    parser.add_argument("--version", action="version", version=f"spac {__version__}")
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    for verb, summary in VERBS.items():
+        options = verbs.add_parser(verb, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+        if verb in arguments[:1]:
+            import_module(f"spac.cli.{verb}").add_arguments(options)
+    return parser.parse_args(arguments or ["--help"])
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one verb and give its exit status. Results go to stdout; progress and mistakes go to stderr."""
+    options = vars(_parse(sys.argv[1:] if arguments is None else arguments))
+    verb = options.pop("verb")
+    log, handler = logging.getLogger("spac"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        return import_module(f"spac.cli.{verb}").run(**options) or 0
+    except (SpacError, OSError) as error:
+        if os.environ.get("SPAC_DEBUG"):
+            raise
+        print(f"spac {verb}: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"spac {verb}: interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,79 @@
+"""Keypoints of the animals in one picture: labels and predictions alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spac.core.arrays import Array, require_shape
+from spac.core.errors import SpacError
+from spac.core.skeleton import Skeleton
+
+UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Keypoints:
+    """N animals with K keypoints each, in pixels from the picture's top left corner.
+
+    Coordinates are continuous, as in COCO: the centre of the first pixel is (0.5, 0.5).
+    """
+
+    skeleton: Skeleton
+    xy: Array  # (N, K, 2); NaN exactly where unlabelled
+    visibility: Array  # (N, K) of UNLABELLED, HIDDEN or VISIBLE
+    boxes: Array  # (N, 4): left, top, width, height
+    scores: Array | None = None  # (N, K) from 0 to 1, on predictions
+
+    def __post_init__(self) -> None:
+        require_shape("xy", self.xy, (None, len(self.skeleton), 2))
+        require_shape("visibility", self.visibility, self.xy.shape[:2])
+        require_shape("boxes", self.boxes, (len(self), 4))
+        if self.scores is not None:
+            require_shape("scores", self.scores, self.xy.shape[:2])
+        if (np.isfinite(self.xy).all(axis=-1) != self.labelled).any():
+            raise SpacError("Keypoints must have finite coordinates where labelled, and NaN where not.")
+
+    @classmethod
+    def unlabelled(cls, skeleton: Skeleton, boxes: Array) -> "Keypoints":
+        """Animals of which only the boxes are known."""
+        shape = (len(boxes), len(skeleton))
+        return cls(skeleton, np.full((*shape, 2), np.nan), np.zeros(shape, np.int8), boxes.reshape(-1, 4))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Keypoints"]) -> "Keypoints":
+        """The animals of one or more sets that share a skeleton. Scores are kept if every set has them."""
+        scores = [part.scores for part in parts if part.scores is not None]
+        return cls(
+            parts[0].skeleton,
+            np.concatenate([part.xy for part in parts]),
+            np.concatenate([part.visibility for part in parts]),
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate(scores) if len(scores) == len(parts) else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    @property
+    def labelled(self) -> Array:
+        """(N, K), true for hidden and visible points."""
+        return self.visibility > UNLABELLED
+
+    def take(self, animals: Sequence[int] | Array | slice) -> "Keypoints":
+        """Some of the animals, by indices, mask or slice."""
+        rows = np.arange(len(self))[animals]
+        scores = None if self.scores is None else self.scores[rows]
+        return Keypoints(self.skeleton, self.xy[rows], self.visibility[rows], self.boxes[rows], scores)
+
+    def on(self, skeleton: Skeleton) -> "Keypoints":
+        """The same points in another skeleton's order. Names that only it has are unlabelled."""
+        target, source = skeleton.shared_with(self.skeleton)
+
+        def moved(values: Array, blank: float) -> Array:
+            result = np.full((len(self), len(skeleton), *values.shape[2:]), blank, np.result_type(values, blank))
+            result[:, target] = values[:, source]
+            return result
+
+        scores = None if self.scores is None else moved(self.scores, 0.0)
+        return Keypoints(skeleton, moved(self.xy, np.nan), moved(self.visibility, UNLABELLED), self.boxes, scores)

@@ -1,0 +1,141 @@
+"""Named keypoints, and how they join and mirror. Skeletons meet by name, never by count."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from spac.core.errors import SpacError
+
+Pair = tuple[int, int]
+
+DEFAULT_SIGMA = 0.07
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z]+|[^\W\d_A-Z]+|\d+")
+_SIDES = {"l": "left", "r": "right", "left": "left", "right": "right"}
+_LIMBS = {"f": "front", "b": "back"}
+
+
+def canonical_name(name: str) -> str:
+    """One spelling to match by: `L_F_Paw`, `LeftFrontPaw` and `front paw (left)` give `left_front_paw`."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    sides = [word for word in words if word in _SIDES]
+    if len(sides) == 1 and len(words) > 1:
+        words = [_SIDES[sides[0]], *(_LIMBS.get(word, word) for word in words if word not in _SIDES)]
+    return "_".join(words) or name
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """Keypoint names as their owner spells them. Edges and mirror pairs are 0-based indices into `names`."""
+
+    names: tuple[str, ...]
+    edges: tuple[Pair, ...]
+    mirror_pairs: tuple[Pair, ...]
+    sigmas: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not self.names:
+            raise SpacError("A skeleton needs at least one keypoint name.")
+        counts = Counter(self.keys)
+        if repeated := [name for name, key in zip(self.names, self.keys, strict=True) if counts[key] > 1]:
+            raise SpacError(f"These keypoint names mean the same point: {', '.join(repeated)}. Rename one.")
+        if len(self.sigmas) != len(self):
+            raise SpacError(f"The skeleton has {len(self)} keypoints but {len(self.sigmas)} sigmas.")
+        if any(not 0 <= index < len(self) for pair in self.edges + self.mirror_pairs for index in pair):
+            raise SpacError(f"An edge or mirror pair points outside the skeleton's {len(self)} keypoints.")
+        mirrored = [index for pair in self.mirror_pairs for index in pair]
+        if len(set(mirrored)) != len(mirrored):
+            raise SpacError("A keypoint stands twice among the mirror pairs.")
+
+    @classmethod
+    def from_names(
+        cls, names: Iterable[str], edges: Iterable[Pair] = (), sigmas: Sequence[float] | None = None
+    ) -> "Skeleton":
+        """Build a skeleton whose mirror pairs, and sigmas unless given, follow from its names."""
+        names = tuple(names)
+        keys = [canonical_name(name) for name in names]
+        position = {key: index for index, key in enumerate(keys)}
+        pairs = tuple(
+            (index, position[other])
+            for index, key in enumerate(keys)
+            if key.startswith("left_") and (other := key.replace("left_", "right_", 1)) in position
+        )
+        if sigmas is None:
+            sigmas = [_SIGMAS.get(re.sub("^(left|right)_", "", key), DEFAULT_SIGMA) for key in keys]
+        return cls(names, tuple((int(a), int(b)) for a, b in edges), pairs, tuple(sigmas))
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Skeleton":
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        edges, mirror_pairs = (tuple((a, b) for a, b in saved[field]) for field in ("edges", "mirror_pairs"))
+        return cls(tuple(saved["names"]), edges, mirror_pairs, tuple(saved["sigmas"]))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The canonical names, by which skeletons are matched."""
+        return tuple(canonical_name(name) for name in self.names)
+
+    @property
+    def mirror_order(self) -> list[int]:
+        """For each keypoint, the one that it becomes in a mirrored picture."""
+        partners = dict(self.mirror_pairs) | {b: a for a, b in self.mirror_pairs}
+        return [partners.get(index, index) for index in range(len(self))]
+
+    def shared_with(self, other: "Skeleton") -> tuple[list[int], list[int]]:
+        """Indices here and in `other` of the keypoints that both have, in this skeleton's order."""
+        theirs = {key: index for index, key in enumerate(other.keys)}
+        ours = [index for index, key in enumerate(self.keys) if key in theirs]
+        return ours, [theirs[self.keys[index]] for index in ours]
+
+    def union(self, other: "Skeleton") -> "Skeleton":
+        """This skeleton, followed by the keypoints that only `other` has."""
+        added = [index for index, key in enumerate(other.keys) if key not in self.keys]
+        keys = self.keys + tuple(other.keys[index] for index in added)
+        moved = [keys.index(key) for key in other.keys]
+        edges = [(moved[a], moved[b]) for a, b in other.edges]
+        pairs = [(moved[a], moved[b]) for a, b in other.mirror_pairs]
+        paired = {index for pair in self.mirror_pairs for index in pair}
+        return Skeleton(
+            self.names + tuple(other.names[index] for index in added),
+            self.edges + tuple(edge for edge in edges if edge not in self.edges and edge[::-1] not in self.edges),
+            self.mirror_pairs + tuple(pair for pair in pairs if paired.isdisjoint(pair)),
+            self.sigmas + tuple(other.sigmas[index] for index in added),
+        )
+
+
+_SIGMAS = {
+    "eye": 0.025, "nose": 0.026, "head": 0.035, "neck": 0.035, "root_of_tail": 0.035, "tail": 0.062,
+    "shoulder": 0.079, "elbow": 0.072, "front_paw": 0.062, "wrist": 0.062,
+    "hip": 0.107, "knee": 0.087, "back_paw": 0.089, "ankle": 0.089,
+}  # fmt: skip
+
+AP10K = Skeleton.from_names(
+    (
+        "left_eye", "right_eye", "nose", "neck", "root_of_tail",
+        "left_shoulder", "left_elbow", "left_front_paw", "right_shoulder", "right_elbow", "right_front_paw",
+        "left_hip", "left_knee", "left_back_paw", "right_hip", "right_knee", "right_back_paw",
+    ),
+    edges=(
+        (0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (3, 5), (5, 6), (6, 7), (3, 8), (8, 9), (9, 10),
+        (4, 11), (11, 12), (12, 13), (4, 14), (14, 15), (15, 16),
+    ),
+)  # fmt: skip
+
+OPENMONKEY = Skeleton.from_names(
+    (
+        "right_eye", "left_eye", "nose", "head", "neck",
+        "right_shoulder", "right_elbow", "right_wrist", "left_shoulder", "left_elbow", "left_wrist",
+        "hip", "right_knee", "right_ankle", "left_knee", "left_ankle", "tail",
+    ),
+    edges=(
+        (0, 2), (1, 2), (2, 3), (3, 4), (4, 5), (5, 6), (6, 7), (4, 8), (8, 9), (9, 10),
+        (4, 11), (11, 12), (12, 13), (11, 14), (14, 15), (11, 16),
+    ),
+)  # fmt: skip
+
+SKELETONS = {"ap10k": AP10K, "openmonkey": OPENMONKEY, "both": AP10K.union(OPENMONKEY)}
