@@ -12,7 +12,8 @@ from spac.core.errors import SpacError
 Pair = tuple[int, int]
 
 DEFAULT_SIGMA = 0.07
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z]+|[^\W\d_A-Z]+|\d+")
+_LOWER = r"[^\W\d_A-Z]"
+_WORD = re.compile(rf"[A-Z]+(?!{_LOWER})|[A-Z]?{_LOWER}+|\d+")
 _SIDES = {"l": "left", "r": "right", "left": "left", "right": "right"}
 _LIMBS = {"f": "front", "b": "back"}
 
