@@ -1,0 +1,83 @@
+"""Which predicted picture and animal belongs to which true one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from spac.core.dataset import Record
+from spac.core.errors import SpacError
+from spac.core.keypoints import Keypoints
+from spac.metrics.boxes import best_pairs, box_overlaps
+
+# Ids that a detector's output counts up from 1 can equal the labels' by chance, so clear overlap outweighs them.
+_SAME_ID_BONUS = 0.25
+
+
+def match_pictures(truth: Sequence[Record], predicted: Sequence[Record]) -> list[Record | None]:
+    """For each true record, the predictions for the same picture.
+
+    One name may be the end of the other, as when they start from different folders. Ids decide between equal names,
+    and find a renamed picture whose animals keep their ids and boxes.
+    """
+    by_name: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
+    by_ending: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
+    for record in predicted:
+        endings = _endings(record.name)
+        by_name[endings[0]].append(record)
+        for ending in endings:
+            by_ending[ending].append(record)
+    by_id = {record.id: record for record in predicted}
+    true_names = {_endings(record.name)[0] for record in truth}
+
+    def match(record: Record) -> Record | None:
+        name, *shorter = _endings(record.name)
+        same_id = by_id.get(record.id)
+        if same_id and (same_id.name == record.name or _same_animals(record, same_id, by_name.get(name))):
+            return same_id
+        others = [*by_ending.get(name, []), *(other for ending in shorter for other in by_name.get(ending, []))]
+        found = by_name.get(name) or [other for other in others if _endings(other.name)[0] not in true_names]
+        if same_id in found:
+            return same_id
+        if len(found) > 1:
+            raise SpacError(
+                f"The predictions hold {len(found)} pictures that could be {record.name}, such as {found[0].name} and "
+                f"{found[1].name}. Predict from the label file, or from the folder that its names start in."
+            )
+        return found[0] if found else None
+
+    return [match(record) for record in truth]
+
+
+def match_animals(truth: Record, predicted: Record) -> list[tuple[int, int]]:
+    """(true, predicted) rows of the same animals. A pair keeps its picture and animal ids, or its boxes overlap."""
+    affinity = box_overlaps(truth.keypoints.boxes, predicted.keypoints.boxes)
+    if truth.id == predicted.id:
+        same = [[ours == theirs for theirs in predicted.animal_ids] for ours in truth.animal_ids]
+        affinity += _SAME_ID_BONUS * np.reshape(same, affinity.shape)
+    return best_pairs(affinity)
+
+
+def in_true_order(truth: Record, predicted: Record | None) -> Keypoints:
+    """One row of predictions for each true animal, on its skeleton. An animal that was not found has a blank row."""
+    blank = Keypoints.unlabelled(truth.keypoints.skeleton, truth.keypoints.boxes)
+    xy, visibility, scores = blank.xy, blank.visibility, np.full(blank.visibility.shape, np.nan)
+    if predicted:
+        found = predicted.keypoints.on(blank.skeleton)
+        for ours, theirs in match_animals(truth, predicted):
+            xy[ours], visibility[ours] = found.xy[theirs], found.visibility[theirs]
+            scores[ours] = np.nan if found.scores is None else found.scores[theirs]
+    return Keypoints(blank.skeleton, xy, visibility, blank.boxes, scores)
+
+
+def _endings(name: str) -> list[tuple[str, ...]]:
+    parts = PurePosixPath(name).parts
+    return [parts[start:] for start in range(len(parts))] or [()]
+
+
+def _same_animals(truth: Record, predicted: Record, namesakes: list[Record] | None) -> bool:
+    """Whether a picture that has no namesake was only renamed."""
+    if namesakes or not truth.animal_ids or truth.animal_ids != predicted.animal_ids:
+        return False
+    return np.allclose(truth.keypoints.boxes, predicted.keypoints.boxes, atol=0.01)
