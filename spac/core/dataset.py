@@ -21,10 +21,14 @@ class Record:
     animal_ids: tuple[int | str, ...]  # one for each animal: COCO's annotation ids
     size: tuple[int, int] | None = None  # width and height, where the labels state them
     split: str | None = None  # "train", "validation", "test" or the source's own name
+    track_ids: tuple[int | str, ...] | None = None  # one for each animal: the same individual in every picture
+    category_ids: tuple[int | str, ...] | None = None  # one for each animal: COCO's number for its species
 
     def __post_init__(self) -> None:
         if not len(self.keypoints) == len(self.species) == len(self.animal_ids):
             raise SpacError(f"{self.name} needs one species and one id for each of its {len(self.keypoints)} animals.")
+        if any(ids is not None and len(ids) != len(self.keypoints) for ids in (self.track_ids, self.category_ids)):
+            raise SpacError(f"{self.name} needs its track and category ids for all of its animals, or for none.")
 
     def load(self) -> Sample:
         """Read the picture."""

@@ -1,15 +1,36 @@
 """Pictures in and out, as upright 8-bit RGB arrays."""
 
 import io
-from typing import Protocol
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif"})
+MAX_PIXELS = 150_000_000
+JPEG_QUALITY = 95
+
+# Pillow's other decoders include some that run outside programs.
+_DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class ImageSource(Protocol):
@@ -18,10 +39,122 @@ class ImageSource(Protocol):
     def read_bytes(self) -> bytes: ...
 
 
+@dataclass(frozen=True)
+class ImageHeader:
+    """What a picture says of itself before its pixels are decoded."""
+
+    size: tuple[int, int]  # width and height when upright
+    orientation: int  # the EXIF code: 1 is stored upright, and 5 to 8 are stored on their side
+    encoding: str  # Pillow's name for it, such as "JPEG"
+    mode: str  # Pillow's name for its channels, such as "RGB"
+
+
+def read_header(source: ImageSource) -> ImageHeader:
+    """Describe a picture without decoding it."""
+    with _opened(source) as picture:
+        pending = _pending_turn(picture)
+        width, height = picture.size
+        orientation = _orientation(picture)
+        return ImageHeader(
+            (height, width) if pending >= 5 else (width, height), orientation, picture.format or "", picture.mode
+        )
+
+
 def read_image(source: ImageSource) -> Array:
-    """(H, W, 3) uint8 RGB, turned as its EXIF data says."""
+    """(H, W, 3) uint8 RGB, turned as its EXIF data says. Transparent parts are white."""
+    with _opened(source) as picture:
+        turn = _TURNS.get(_pending_turn(picture))
+        rgb = _as_rgb(picture)
+        return np.array(rgb if turn is None else rgb.transpose(turn))
+
+
+def encode_image(image: Array, encoding: str = "JPEG") -> bytes:
+    """An array as "JPEG" or "PNG" bytes with no metadata. PNG also takes (H, W) uint8 and uint16."""
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, encoding, quality=JPEG_QUALITY)
+    return buffer.getvalue()
+
+
+def save_image(image: Array, path: str | Path) -> None:
+    """Write an array in the format that the path's suffix names, making its folder."""
+    path = Path(path)
+    encoding = Image.registered_extensions().get(path.suffix.lower())
+    if encoding not in _DECODERS:
+        raise SpacError(f"Cannot write a picture named {path.name}. End the name in .jpg or .png.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_image(image, encoding))
+
+
+def find_images(folder: str | Path) -> list[Path]:
+    """The pictures in a folder and below it, with 2 before 10. Hidden files and folders are passed over."""
+    if not Path(folder).is_dir():
+        raise SpacError(f"There is no folder {folder}.")
+    found: list[Path] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in files if not name.startswith(".")]
+    return sorted((path for path in found if path.suffix.lower() in IMAGE_SUFFIXES), key=natural_order)
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """A sort key that compares runs of digits as numbers."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.as_posix()))]
+
+
+@contextmanager
+def _opened(source: ImageSource) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(source.read_bytes())) as picture:
-            return np.array(ImageOps.exif_transpose(picture).convert("RGB"))
-    except OSError as error:
+        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read_bytes()) as stream:
+            picture = _open(stream)
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield picture
+    except SpacError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise SpacError(f"The picture {source} has over {MAX_PIXELS:,} pixels. Scale it down.") from error
+    except FileNotFoundError as error:
+        raise SpacError(f"The picture {source} is missing.") from error
+    except UnidentifiedImageError as error:
+        raise SpacError(f"Cannot read the picture {source}: it is damaged, or is not a picture.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise SpacError(f"Cannot read the picture {source}: {error}") from error
+
+
+def _open(stream: BinaryIO) -> Image.Image:
+    decoders: tuple[str, ...] = _DECODERS
+    if stream.read(8)[4:] == b"ftyp":
+        import pillow_heif  # slow to load, and rarely needed
+
+        pillow_heif.register_heif_opener()
+        decoders = ("HEIF", "AVIF")
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return Image.open(stream, formats=decoders)
+
+
+def _orientation(picture: Image.Image) -> int:
+    # PNG's own getexif decodes every pixel.
+    code = picture.info.get("original_orientation") or Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+    return int(code) if code in _TURNS else 1
+
+
+def _pending_turn(picture: Image.Image) -> int:
+    """The orientation left for us to undo: the TIFF and HEIF decoders turn their own pictures."""
+    return 1 if picture.format in ("TIFF", "HEIF") else _orientation(picture)
+
+
+def _as_rgb(picture: Image.Image) -> Image.Image:
+    if picture.mode.startswith(("I", "F")):
+        picture = Image.fromarray(_as_bytes(np.array(picture)))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+def _as_bytes(grey: Array) -> Array:
+    """Deep grey as 8 bits. Cameras often fill only 10 to 14 of 16 bits, so white is the first depth that fits."""
+    values = np.nan_to_num(grey.astype(np.float32), posinf=0).clip(0)
+    peak = float(values.max())
+    depths = (1, 8, 10, 12, 14, 16) if grey.dtype.kind == "f" else (8, 10, 12, 14, 16)
+    white = next((2**bits - 1 for bits in depths if peak <= 2**bits - 1), peak)
+    return (values * (255 / white)).round().astype(np.uint8)
