@@ -1,0 +1,115 @@
+"""Diffusion weights, from the Hub or from folders. Whatever fails to load stops the run, by name."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import diffusers
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+from spac.core.errors import SpacError
+from spac.styling.edges import EdgeDetector
+from spac.styling.presets import HED_FILE, LORA_FILE, Recipe
+
+_LONGEST_REASON = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Networks:
+    """A recipe's models, on their device."""
+
+    pipeline: Any  # a diffusers ControlNet pipeline
+    edges: EdgeDetector
+
+
+def load_networks(recipe: Recipe, device: torch.device) -> Networks:
+    dtype = torch.float16 if recipe.half_precision and device.type != "cpu" else torch.float32
+    edges = load_edge_detector(recipe.hed, device)
+    parts = {"controlnet": _load_model(diffusers.ControlNetModel, recipe.controlnet, "--controlnet", dtype)}
+    if recipe.depth_controlnet:
+        depth = _load_model(diffusers.ControlNetModel, recipe.depth_controlnet, "--depth-controlnet", dtype)
+        parts["controlnet"] = [parts["controlnet"], depth]
+    if recipe.decoder:
+        parts["vae"] = _load_model(diffusers.AutoencoderTiny, recipe.decoder, "--decoder", dtype)
+    with _loading(recipe.diffusion_model, "--diffusion-model"):
+        pipeline = _pipeline_class(recipe).from_pretrained(
+            recipe.diffusion_model, dtype=dtype, use_safetensors=True, **parts
+        )
+        pipeline.to(device)
+    _require_one_family(pipeline, recipe)
+    if recipe.lora:
+        _merge_lora(pipeline, recipe.lora)
+    pipeline.scheduler = getattr(diffusers, recipe.scheduler).from_config(pipeline.scheduler.config)
+    return Networks(pipeline, edges)
+
+
+def load_edge_detector(source: str, device: torch.device | str = "cpu") -> EdgeDetector:
+    """HED alone, which is small enough for any machine."""
+    with _loading(source, "--hed"):
+        weights = torch.load(_weights_file(source, HED_FILE), map_location="cpu", weights_only=True)
+        network = hed_network()
+        network.load_state_dict(weights)
+    return EdgeDetector(network.to(device).eval())
+
+
+def hed_network() -> torch.nn.Module:
+    """controlnet-aux's HED, untrained."""
+    # The package is slow to import, and warns about detectors that we do not use.
+    with warnings.catch_warnings(action="ignore"):
+        from controlnet_aux.hed import ControlNetHED_Apache2
+    return ControlNetHED_Apache2()
+
+
+def _pipeline_class(recipe: Recipe) -> Any:
+    if recipe.from_render is None:
+        return diffusers.StableDiffusionControlNetPipeline
+    return diffusers.StableDiffusionControlNetImg2ImgPipeline
+
+
+def _load_model(kind: Any, source: str, flag: str, dtype: torch.dtype) -> Any:
+    with _loading(source, flag):
+        model, report = kind.from_pretrained(source, dtype=dtype, use_safetensors=True, output_loading_info=True)
+        if report["missing_keys"]:
+            raise ValueError(f"it lacks {len(report['missing_keys'])} of the weights of a {kind.__name__}")
+    return model
+
+
+def _require_one_family(pipeline: Any, recipe: Recipe) -> None:
+    controlnets = pipeline.controlnet.nets if recipe.depth_controlnet else [pipeline.controlnet]
+    for source, controlnet in zip((recipe.controlnet, recipe.depth_controlnet), controlnets, strict=False):
+        shapes = ("cross_attention_dim", "block_out_channels")
+        if not all(
+            torch.tensor(controlnet.config[key]).equal(torch.tensor(pipeline.unet.config[key])) for key in shapes
+        ):
+            raise SpacError(f"The ControlNet {source} was made for another model family than {recipe.diffusion_model}.")
+
+
+def _merge_lora(pipeline: Any, source: str) -> None:
+    with _loading(source, "--lora"):
+        pipeline.load_lora_weights(load_file(_weights_file(source, LORA_FILE)))
+        if not any(pipeline.get_list_adapters().values()):
+            raise ValueError("none of its weights belong to this diffusion model")
+        pipeline.fuse_lora()
+        pipeline.unload_lora_weights()
+
+
+def _weights_file(source: str, name: str) -> str | Path:
+    path = Path(source)
+    if path.exists():
+        return path / name if path.is_dir() else path
+    return hf_hub_download(source, name)
+
+
+@contextmanager
+def _loading(source: str, flag: str) -> Iterator[None]:
+    try:
+        yield
+    # Four libraries read these files, and their errors share no base class.
+    except Exception as error:
+        reason = " ".join(str(error).split())[:_LONGEST_REASON].rstrip(".") or type(error).__name__
+        raise SpacError(f"Cannot load {source}: {reason}. Give {flag} another Hub id or a folder.") from error
