@@ -1,0 +1,102 @@
+"""How a model's bones lie in its flesh."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+from scipy.spatial import KDTree
+
+from spac.animals.gltf.geometry import distances, unit
+from spac.animals.gltf.model import Model
+from spac.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    order: Array  # parents come before their children
+    parents: Array  # negative at the root
+
+    def path(self, bone: int) -> list[int]:
+        """From the root to `bone`."""
+        line = [int(bone)]
+        while self.parents[line[-1]] >= 0:
+            line.append(int(self.parents[line[-1]]))
+        return line[::-1]
+
+    def branch(self, bone: int) -> Array:
+        """(B,) true for `bone` and all beyond it."""
+        inside = np.arange(len(self.parents)) == bone
+        for other in self.order[1:]:
+            inside[other] |= inside[self.parents[other]]
+        return inside
+
+
+class Bones:
+    """Measures of each bone's skin, and a tree that follows the flesh.
+
+    The file's own tree will not do: a hoof may hang from an IK control, or every bone from the root.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.positions = model.bind[:, :3, 3]
+        self.detail = model.weights.sum(axis=0)  # vertices
+        # A trace of every vertex is added, for the bones that are too small to be sampled.
+        trace = 1e-3 / self.detail
+        totals = model.sample_weights.sum(axis=0) + 1e-3
+        self.areas = totals / totals.sum()
+        moments = model.sample_weights.T @ model.samples + trace[:, None] * (model.weights.T @ model.vertices)
+        self.centres = moments / totals[:, None]
+
+    @cached_property
+    def mirror(self) -> tuple[Array, float]:
+        """The normal and offset of the plane about which the skin is most nearly symmetric."""
+        points = self.model.samples
+        search, probes, middle = KDTree(points), points[::12], points.mean(axis=0)
+        normals = list(np.linalg.eigh(np.cov(points.T))[1].T)
+        largest = np.argsort(-self.areas)[:24]
+        likeness = np.abs(np.diff(np.log(self.areas[largest])))
+        normals += [unit(self.centres[largest[at]] - self.centres[largest[at + 1]]) for at in np.argsort(likeness)[:4]]
+        fits = []
+        for normal in normals:
+            offset = middle @ normal
+            for _ in range(5):
+                gaps, nearest = search.query(probes - 2 * np.outer(probes @ normal - offset, normal))
+                spans = probes - points[nearest]
+                normal = unit(np.sign(spans @ normal) @ spans)
+                offset = np.mean((probes + points[nearest]) @ normal) / 2
+            if normal.any():
+                fits.append((gaps.mean(), normal, float(offset)))
+        return min(fits, key=lambda fit: fit[0])[1:]
+
+    @cached_property
+    def sides(self) -> Array:
+        """(B,) -1 or 1 for bones whose skin lies on one side of the mirror, and 0 for those on the midline."""
+        normal, offset = self.mirror
+        width = np.abs(self.model.samples @ normal - offset) @ self.model.sample_weights
+        width /= self.areas * len(self.model.samples)
+        aside = self.centres @ normal - offset
+        return np.sign(aside) * (np.abs(aside) > np.maximum(0.7 * width, 0.003))
+
+    def tree(self, root: int) -> Tree:
+        return Tree(*breadth_first_order(self._links, root, directed=False))
+
+    @cached_property
+    def _links(self) -> sparse.csr_array:
+        """Join first the file's parents and children whose skin touches, then other skin that touches, then any."""
+        model = self.model
+        _, nearest = KDTree(model.samples).query(model.samples, 4)
+        weights = sparse.csr_array(model.sample_weights)
+        contact = sum((weights.T @ weights[column]).toarray() for column in nearest.T)
+        shared = (model.weights.T @ model.weights).toarray()
+        contact = contact + contact.T + shared
+        gaps = distances(self.centres[:, None], self.centres)
+        costs = np.where(contact > 0, 2 + 1 / (1 + contact), 4 + gaps) + 4 * (np.outer(self.sides, self.sides) < 0)
+        slot = {node: bone for bone, node in enumerate(model.bones)}
+        for bone, node in enumerate(model.bones):
+            parent = next((slot[above] for above in model.nodes.lineage(node)[1:] if above in slot), None)
+            if parent is not None and contact[bone, parent] > 0:
+                costs[bone, parent] = costs[parent, bone] = 1
+        return minimum_spanning_tree(np.triu(costs, 1))

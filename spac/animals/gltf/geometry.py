@@ -1,0 +1,47 @@
+"""Small vector helpers."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from spac.core.arrays import Array
+
+FORWARD, UP, RIGHT = np.eye(3)
+MIRROR = np.array([1, 1, -1])
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+
+
+def across(vector: Array, axis: Array) -> Array:
+    """The direction of the part of `vector` that is square to the unit `axis`."""
+    return unit(vector - (vector @ axis) * axis)
+
+
+def distances(points: Array, origin: Array) -> Array:
+    return np.linalg.norm(points - origin, axis=-1)
+
+
+def degrees_between(first: Array, second: Array) -> float:
+    return float(np.degrees(np.arccos(np.clip(unit(first) @ unit(second), -1, 1))))
+
+
+def swing(start: Array, end: Array, fraction: float = 1.0) -> Array:
+    """(3, 3): the shortest turn from one direction to another, or a fraction of it."""
+    axis = unit(np.cross(start, end))
+    return Rotation.from_rotvec(axis * degrees_between(start, end) * fraction, degrees=True).as_matrix()
+
+
+def pitched(degrees: float) -> Array:
+    """The direction that is so many degrees above forward."""
+    return np.cos(np.radians(degrees)) * FORWARD + np.sin(np.radians(degrees)) * UP
+
+
+def smoothstep(values: Array) -> Array:
+    values = values.clip(0, 1)
+    return values * values * (3 - 2 * values)
+
+
+def face_areas(vertices: Array, faces: Array) -> Array:
+    a, b, c = vertices[faces].transpose(1, 0, 2)
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2

@@ -1,0 +1,113 @@
+"""Up, forward and the trunk's measures, once the four limbs are known."""
+
+from functools import cached_property
+
+import numpy as np
+
+from spac.animals.gltf.bones import Bones
+from spac.animals.gltf.geometry import across, degrees_between, distances, unit
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.core.pose import FORELEG, HIND_LEG, SIDES
+
+# Each limb's joints from the top down: left fore, right fore, left hind, right hind.
+LIMBS = tuple(tuple(f"{side}_{joint}" for joint in leg) for leg in (FORELEG, HIND_LEG) for side in SIDES)
+
+
+class Layout:
+    """A model turned to face +x with its soles on y = 0, but still in its own stance and units."""
+
+    def __init__(self, bones: Bones, tops: list[int]) -> None:
+        """`tops` holds a bone near the top of each of `LIMBS`."""
+        self.bones, self.tops, model = bones, tops, bones.model
+        from_front = bones.tree(tops[0])
+        shared = zip(from_front.path(tops[2]), from_front.path(tops[3]), strict=False)
+        self.tree = bones.tree([left for left, right in shared if left == right][-1])
+        self.limbs = np.array([self.tree.branch(top) for top in tops])  # (4, B)
+        if self.limbs.sum(axis=0).max() > 1:
+            raise SpacError(f"The bones chosen for the legs of {model.name} are not on four separate limbs.")
+        skins = [model.vertices[_mostly(model.weights @ limb.astype(float))] for limb in self.limbs]
+        middles = (self.limbs * bones.areas) @ bones.centres / (self.limbs @ bones.areas)[:, None]
+        self.upright, self.axes = _orientation(bones.positions[tops], middles, skins, bones.mirror[0])
+        self.origin = bones.positions[tops].mean(axis=0) @ self.axes.T
+        self.origin[1] = min((skin @ self.axes[1]).min() for skin in skins[2:])
+        self.vertices, self.samples = self.turned(model.vertices), self.turned(model.samples)
+        self.positions, self.centres = self.turned(bones.positions), self.turned(bones.centres)
+        self.middles = self.turned(middles)
+        self.tips = np.array([self._tip(limb, self.turned(skin)) for limb, skin in enumerate(skins)])
+
+    def turned(self, points: Array) -> Array:
+        return points @ self.axes.T - self.origin
+
+    def skin_of(self, chosen: Array) -> Array:
+        """Points spread over the skin of the bones where (B,) `chosen` is true."""
+        shares = self.bones.model.sample_weights @ chosen
+        if (shares > 0.5).sum() > 10:
+            return self.samples[shares > 0.5]
+        return self.vertices[_mostly(self.bones.model.weights @ chosen.astype(float))]
+
+    @cached_property
+    def trunk(self) -> Array:
+        """Points on the skin that is not a limb's."""
+        return self.skin_of(~self.limbs.any(axis=0))
+
+    @cached_property
+    def belly_and_back(self) -> tuple[float, float]:
+        """Heights of the trunk's underside and top between the legs of a quadruped."""
+        front, rear = self.middles[:2, 0].mean(), self.middles[2:, 0].mean()
+        gaps = np.abs((self.trunk[:, 0] - rear) / (front - rear) - 0.5)
+        belly, back = np.percentile(self.trunk[gaps <= max(0.22, np.percentile(gaps, 5)), 1], (3, 97))
+        return max(belly, 0.15 * back), back
+
+    @cached_property
+    def depth(self) -> float:
+        """The trunk's thickness from back to belly."""
+        if self.upright:
+            return 0.5 * float(distances(self.positions[self.tops[0]], self.positions[self.tops[2]]))
+        belly, back = self.belly_and_back
+        return back - belly
+
+    def levels(self, limb: int, points: Array) -> Array:
+        """How far up a limb points are, from 0 at its tip.
+
+        On a quadruped the belly is at 1 and the back at 2. On an upright body the limb's root is at 1.
+        """
+        if self.upright:
+            root = self.positions[self.tops[limb]] * (1, 1, limb >= 2)
+            return distances(points, self.tips[limb]) / distances(root, self.tips[limb])
+        belly, back = self.belly_and_back
+        belly = max(belly, 0.38 * back)  # a low-slung belly hangs below the elbows
+        return np.interp(points[:, 1], (self.tips[limb, 1], belly, 2 * back - belly), (0, 1, 3))
+
+    def _tip(self, limb: int, skin: Array) -> Array:
+        """The middle of the sole, or the fingertips of an upright body's arm."""
+        top = self.positions[self.tops[limb]]
+        reach = distances(skin, top) if self.upright and limb < 2 else top[1] - skin[:, 1]
+        end = skin[reach >= reach.max() - 0.05 * np.ptp(reach)]
+        tip = (end.min(axis=0) + end.max(axis=0)) / 2
+        if not self.upright or limb >= 2:
+            tip[1] = end[:, 1].min()
+        return tip
+
+
+def _mostly(shares: Array) -> Array:
+    return shares >= min(0.5, shares.max())
+
+
+def _orientation(tops: Array, middles: Array, skins: list[Array], mirror: Array) -> tuple[bool, Array]:
+    """Whether the body stands on two legs, and its forward, up and right as rows."""
+    rightward = (middles[1::2] - middles[::2]).sum(axis=0)
+    right = mirror * np.sign(mirror @ rightward) if abs(mirror @ unit(rightward)) > 0.7 else unit(rightward)
+    ends = np.array([skin[distances(skin, top).argmax()] for skin, top in zip(skins, tops, strict=True)])
+    headward = across(tops[:2].mean(axis=0) - tops[2:].mean(axis=0), right)
+    up = across((tops[2:] - middles[2:]).mean(axis=0), right)
+    hands_raised = (ends[:2] - ends[2:]).mean(axis=0) @ headward > 0.5 * distances(tops[2:], ends[2:]).mean()
+    if degrees_between(up, headward) < 40 and hands_raised:
+        up = unit(headward + up / 4)
+        return True, np.array([np.cross(up, right), up, right])
+    up = across((tops - ends).sum(axis=0), right)
+    for _ in range(3):
+        fore, hind = (skin[(skin @ up).argmin()] for skin in (np.vstack(skins[:2]), np.vstack(skins[2:])))
+        forward = across(fore - hind, right)
+        up = across(up, forward)
+    return False, np.array([forward, up, np.cross(forward, up)])

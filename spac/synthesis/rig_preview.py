@@ -1,0 +1,148 @@
+"""The `rig` verb: a picture of how a glTF animal is read, and a mapping file with which to correct it."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from spac.animals.gltf.coats import texels
+from spac.animals.gltf.limbs import LimbsNotFoundError
+from spac.animals.gltf.mapping import Mapping, mapping_path, mapping_text
+from spac.animals.gltf.model import even_sampler
+from spac.animals.gltf.rigs import Rig, fit_rig, open_model
+from spac.core.animal import Animal
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.core.images import save_image
+from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.pose import FLEXION, JOINT_INDEX, JOINTS, PARENTS, Pose
+from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS
+from spac.core.skinning import joint_transforms, skin
+from spac.drawing import contact_sheet, draw_keypoints
+
+log = logging.getLogger(__name__)
+
+_TILE = 480
+_STRIDE = {
+    "left_shoulder": -25, "left_elbow": -45, "left_carpus": 75, "right_shoulder": 20, "left_hip": 25, "left_hock": 10,
+    "right_hip": -30, "right_stifle": 35, "right_hock": -45, "neck": 20, "head": -10, "tail_base": 25,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class RigReport:
+    mapping: Mapping
+    preview_file: Path
+    mapping_file: Path
+
+
+def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
+    """Write NAME.preview.png and NAME.mapping.toml for a glTF animal, beside it or in the folder `out`.
+
+    A mapping file that is already there is used for the preview, and never overwritten.
+    """
+    file = Path(file)
+    folder = file.parent if out is None else Path(out)
+    beside, written = mapping_path(file), folder / mapping_path(file).name
+    model = open_model(file)
+    try:
+        fitted = fit_rig(model, written if written.is_file() else beside)
+    except LimbsNotFoundError as error:
+        _write_new(written, mapping_text(Mapping(), file.name, model.bone_names))
+        raise SpacError(f"{error} If this is one, name its leg bones in {written}.") from error
+    report = _write(fitted, written)
+    if written.resolve() != beside.resolve():
+        log.info("For corrections to apply to `spac generate`, copy %s to %s.", written, beside)
+    return report
+
+
+def leave_preview(file: str | Path, folder: str | Path) -> RigReport:
+    """Record in a dataset's folder how `load_rig` reads the file. A mapping file that is already there is kept."""
+    file = Path(file)
+    fitted = fit_rig(open_model(file), mapping_path(file))
+    # Many downloads are called scene.gltf, so the species tells them apart.
+    stem = file.stem if file.stem.lower() not in ("scene", "model") else file.resolve().parent.name
+    written = Path(folder) / f"{stem}.mapping.toml"
+    if written.is_file() and written.read_bytes() != _text(fitted).encode():
+        log.warning("%s is kept but not used. To apply it, copy it to %s.", written, mapping_path(file))
+    return _write(fitted, written)
+
+
+def preview_sheet(animal: Animal) -> Array:
+    """The animal at rest and in mid-stride with its keypoints, and once with its joints."""
+    angles = np.zeros((len(JOINTS), 3))
+    angles[[JOINT_INDEX[joint] for joint in _STRIDE], FLEXION] = list(_STRIDE.values())
+    rest, stride = Pose.rest(), Pose(angles)
+    views = {
+        "at rest, left side (blue)": (rest, 180, 0, False),
+        "at rest, from the front": (rest, -90, 5, False),
+        "joints": (rest, 0, 0, True),
+        "in stride, left side": (stride, 180, 0, False),
+        "in stride, right side (orange)": (stride, -40, 15, False),
+        "in stride, from behind": (stride, 130, 25, False),
+    }
+    return contact_sheet([sketch(animal, *view) for view in views.values()], list(views), columns=3, tile=_TILE)
+
+
+def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints: bool = False) -> Array:
+    """A plain picture that needs no OpenGL: dots of skin, far ones first. At azimuth 0 we see the right side."""
+    transforms = joint_transforms(animal.joints, pose)
+    view = Rotation.from_euler("yx", (azimuth, elevation), degrees=True).as_matrix()
+    vertices = skin(animal.vertices, animal.weights, transforms) @ view.T
+    low, high = vertices.min(axis=0), vertices.max(axis=0)
+
+    def project(points: Array) -> Array:
+        return (points - (low + high) / 2)[:, :2] * (1, -1) * 0.88 * _TILE / (high - low)[:2].max() + _TILE / 2
+
+    sampler = even_sampler(vertices, animal.faces, 2 * _TILE**2)
+    points = sampler @ vertices
+    corners = vertices[animal.faces]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    summed = np.column_stack([np.bincount(animal.faces.ravel(), axis.repeat(3), len(vertices)) for axis in normals.T])
+    light = 0.5 + 0.5 * np.abs(summed @ (0.3, 0.5, 0.81)) / (np.linalg.norm(summed, axis=1) + 1e-30)
+    colors = texels(animal.coat.texture, sampler @ animal.coat.uv) * (sampler @ (animal.coat.colors * light[:, None]))
+    order = np.argsort(points[:, 2])
+    x, y = project(points[order]).astype(int).T
+    image = np.full((_TILE, _TILE, 3), (120, 135, 150), np.uint8)
+    for right, down in ((1, 0), (0, 1), (0, 0)):
+        image[y + down, x + right] = colors[order]
+
+    if joints:
+        spots = project(skin(animal.joints, np.eye(len(JOINTS)), transforms) @ view.T).astype(int).tolist()
+        for spot, parent in zip(spots, PARENTS, strict=True):
+            cv2.line(image, spot, spots[max(parent, 0)], (255, 255, 255), 1, cv2.LINE_AA)
+            cv2.circle(image, spot, 3, (255, 60, 60), cv2.FILLED, cv2.LINE_AA)
+        return image
+    xy = project(skin(animal.anchors.points, animal.anchors.weights, transforms) @ view.T)[None]
+    keypoints = Keypoints(SKELETONS["both"], xy, np.full(xy.shape[:2], VISIBLE), np.array([[0, 0, _TILE, _TILE]]) * 0.6)
+    return draw_keypoints(image, keypoints.on(OPENMONKEY if animal.plan == "primate" else AP10K))
+
+
+def _text(fitted: Rig) -> str:
+    model = fitted.layout.bones.model
+    return mapping_text(fitted.mapping, model.name, model.bone_names)
+
+
+def _write(fitted: Rig, mapping_file: Path) -> RigReport:
+    model = fitted.layout.bones.model
+    if model.helper_triangles:
+        log.info(
+            "%s: left out %d triangles of shapes that are not part of the body.", model.name, model.helper_triangles
+        )
+    _write_new(mapping_file, _text(fitted))
+    preview_file = mapping_file.with_name(mapping_file.name.removesuffix(".mapping.toml") + ".preview.png")
+    save_image(preview_sheet(fitted.animal), preview_file)
+    return RigReport(fitted.mapping, preview_file, mapping_file)
+
+
+def _write_new(path: Path, text: str) -> None:
+    if path.exists():
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    except OSError as error:
+        raise SpacError(f"Cannot write in {path.parent} ({error.strerror}). Name another folder with --out.") from error
