@@ -1,0 +1,108 @@
+"""What a keypoint network is made of."""
+
+from dataclasses import dataclass
+
+from spac.core.errors import SpacError
+
+CONFIG_FILE, WEIGHTS_FILE, FORMAT_VERSION = "config.json", "model.safetensors", 1
+NO_WEIGHTS = "none"
+LARGEST_SIZE = 1024
+
+# Each backbone, and the pretrained weights that it starts from unless others are named.
+BACKBONES = {
+    "dinov2-small": "facebook/dinov2-small",
+    "dinov2-base": "facebook/dinov2-base",
+    "dinov2-large": "facebook/dinov2-large",
+    "vitpose-small": "usyd-community/vitpose-plus-small",
+    "vitpose-base": "facebook/vit-mae-base",
+    "vitpose-large": "facebook/vit-mae-large",
+    "hrnet-w18": "timm/hrnet_w18.ms_aug_in1k",
+    "hrnet-w32": "timm/hrnet_w32.ms_in1k",
+    "hrnet-w48": "timm/hrnet_w48.ms_in1k",
+}
+
+
+@dataclass(frozen=True)
+class _Family:
+    size: int
+    stride: int
+    decoders: tuple[str, ...]  # the default first
+
+
+_FAMILIES = {
+    "dinov2": _Family(224, 14, ("fused", "classic", "simple")),
+    "vitpose": _Family(256, 16, ("classic", "simple", "fused")),
+    "hrnet": _Family(256, 32, ("direct",)),
+}
+DECODERS = _FAMILIES["vitpose"].decoders
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """Fields left empty or zero take the backbone's own default."""
+
+    backbone: str = "dinov2-small"
+    weights: str = ""  # the pretrained backbone: a Hub id, a folder, a file or "none"
+    decoder: str = ""
+    size: int = 0  # the crop's height in pixels
+    aspect: float = 1.0  # the crop's width over its height
+    padding: float = 1.25  # the crop's side over the box's
+    grid: str = "centres"  # where heatmap cells lie in the crop; see `heatmaps.cells_to_crop`
+    # The rest is for transformers.
+    rank: int = 32  # of the adapters; 0 trains the backbone's own weights
+    first_adapted_block: int = 0
+    blocks: int = 0  # keep only this many
+    taps: tuple[int, ...] = (-5, -3, -1)  # the blocks that the fused decoder reads
+    decoder_width: int = 256  # of the fused decoder
+
+    def __post_init__(self) -> None:
+        if self.backbone not in BACKBONES:
+            raise SpacError(f"There is no backbone named {self.backbone!r}. Choose from: {', '.join(BACKBONES)}.")
+        family = _FAMILIES[self.family]
+        object.__setattr__(self, "weights", str(self.weights) or BACKBONES[self.backbone])
+        object.__setattr__(self, "decoder", self.decoder or family.decoders[0])
+        object.__setattr__(self, "size", self.size or family.size)
+        object.__setattr__(self, "taps", tuple(self.taps))
+        if self.decoder not in family.decoders:
+            raise SpacError(f"{self.backbone} has no {self.decoder} decoder. It has: {', '.join(family.decoders)}.")
+        if self.size % family.stride or not 2 * family.stride <= self.size <= LARGEST_SIZE:
+            raise SpacError(
+                f"{self.backbone} needs a crop size that is a multiple of {family.stride}, "
+                f"from {2 * family.stride} to {LARGEST_SIZE}, not {self.size}."
+            )
+        if min(self.rank, self.first_adapted_block, self.blocks) < 0:
+            raise SpacError("The adapter rank and block numbers cannot be negative.")
+
+    @property
+    def family(self) -> str:
+        """One of dinov2, vitpose and hrnet."""
+        return self.backbone.partition("-")[0]
+
+    @property
+    def crop_size(self) -> tuple[int, int]:
+        """Width and height in pixels."""
+        stride = _FAMILIES[self.family].stride
+        return round(self.size * self.aspect / stride) * stride, self.size
+
+    @property
+    def heatmap_size(self) -> tuple[int, int]:
+        """Width and height in cells: four to a transformer's patch, or one to four of HRNet's pixels."""
+        patch = 14 if self.family == "dinov2" else 16
+        width, height = self.crop_size
+        return 4 * width // patch, 4 * height // patch
+
+
+@dataclass(frozen=True)
+class TransformerShape:
+    """The facts about a vision transformer that its pretrained weights settle."""
+
+    width: int
+    depth: int
+    heads: int
+    patch: int
+    mlp_width: int
+    class_token: bool = True
+    layer_scale: bool = False
+    patch_padding: int = 0
+    epsilon: float = 1e-6
+    unit_range: bool = False  # pixels scaled to -1..1, not by ImageNet's mean and deviation

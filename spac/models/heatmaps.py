@@ -1,0 +1,69 @@
+"""Keypoints to heatmaps and back. A heatmap is a probability distribution over cells; points are in cell indices."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spac.core.arrays import Array
+from spac.core.cropping import scale_then_shift
+from spac.models.config import ModelConfig
+
+_PEAK_SIGMA = 1.5  # in cells: mass this close together counts as one peak
+_REFINEMENTS = 6
+SCORE_RADIUS = 0.1  # of the box's side
+
+
+def cells_to_crop(config: ModelConfig) -> Array:
+    """The transform from cell indices to crop pixels.
+
+    Our cells tile the crop ("centres"). ViTPose puts its outer cells on the outer pixels ("corners"), and mmpose's
+    HRNet puts each cell on the first pixel of its tile ("origins").
+    """
+    pixels, cells = np.array(config.crop_size), np.array(config.heatmap_size)
+    if config.grid == "corners":
+        return scale_then_shift((pixels - 1) / (cells - 1), 0.5)
+    return scale_then_shift(pixels / cells, 0.5 if config.grid == "origins" else pixels / cells / 2)
+
+
+def _offsets(points: Tensor, heatmaps: Tensor) -> tuple[Tensor, Tensor]:
+    """From each of (B, K, 2) points to every column (B, K, W) and row (B, K, H)."""
+    rows, columns = (torch.arange(side, device=heatmaps.device) for side in heatmaps.shape[2:])
+    return columns - points[..., :1], rows - points[..., 1:]
+
+
+def _bell(offsets: Tensor, sigma: float) -> Tensor:
+    # The floor keeps far cells out of the subnormal range, where CPUs are very slow.
+    return (-0.5 * (offsets / sigma) ** 2).clamp(min=-25).exp()
+
+
+def cross_entropy(logits: Tensor, points: Tensor, sigma: float) -> Tensor:
+    """(B, K) losses of (B, K, H, W) logits against Gaussians round the points. A perfect heatmap scores zero."""
+    logits = logits.float()
+    bells = [_bell(offsets, sigma) for offsets in _offsets(points, logits)]
+    across, down = (bell / bell.sum(-1, keepdim=True) for bell in bells)
+    expected = ((logits * across[..., None, :]).sum(-1) * down).sum(-1)
+    entropy = -(across * across.log()).sum(-1) - (down * down.log()).sum(-1)
+    return logits.flatten(2).logsumexp(-1) - expected - entropy
+
+
+def probabilities(logits: Tensor) -> Tensor:
+    """(B, K, H, W) heatmaps that each sum to one."""
+    return logits.float().flatten(2).softmax(-1).view_as(logits)
+
+
+def decode(heatmaps: Tensor, config: ModelConfig) -> tuple[Tensor, Tensor]:
+    """The (B, K, 2) centres of the heaviest peaks, and the (B, K) probability within `SCORE_RADIUS` of them."""
+    height, width = heatmaps.shape[2:]
+    rows, columns = (torch.arange(side, device=heatmaps.device) for side in (height, width))
+    blur_down, blur_across = (_bell(cells - cells[:, None], _PEAK_SIGMA) for cells in (rows, columns))
+    peaks = (blur_down @ heatmaps @ blur_across).flatten(2).argmax(-1)
+    points = torch.stack([peaks % width, peaks // width], dim=-1).float()
+    for _ in range(_REFINEMENTS):  # mean shift
+        across, down = _offsets(points, heatmaps)
+        near = heatmaps * _bell(down, _PEAK_SIGMA)[..., None] * _bell(across, _PEAK_SIGMA)[..., None, :]
+        shift = torch.stack([(near.sum(2) * across).sum(-1), (near.sum(3) * down).sum(-1)], dim=-1)
+        points = points + shift / near.sum((2, 3))[..., None]
+    across, down = _offsets(points, heatmaps)
+    radius = SCORE_RADIUS * max(height, width) / config.padding
+    within = down[..., None] ** 2 + across[..., None, :] ** 2 <= radius**2
+    return points, (heatmaps * within).sum((2, 3)).clamp(0, 1)

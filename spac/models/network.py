@@ -1,0 +1,72 @@
+"""A backbone and a decoder: crops in, heatmap logits out."""
+
+from collections.abc import Collection, Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from spac.core.errors import SpacError
+from spac.models.config import NO_WEIGHTS, ModelConfig, TransformerShape
+from spac.models.decoders import build_decoder
+from spac.models.transformer import Transformer
+
+State = dict[str, Tensor]
+
+READOUT = "decoder.readout."
+_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+_UNIT_RANGE = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+
+
+class PoseNetwork(nn.Module):
+    """Turns (B, 3, H, W) RGB crops, from 0 to 255, into (B, K, h, w) logits."""
+
+    def __init__(self, config: ModelConfig, shape: TransformerShape | None, keypoints: int) -> None:
+        super().__init__()
+        self.config, self.shape = config, shape
+        if shape is None:
+            from spac.models.hrnet import HRNet  # timm takes seconds to import
+
+            self.backbone: HRNet | Transformer = HRNet(config.backbone)
+        else:
+            self.backbone = Transformer(shape, config)
+        self.decoder = build_decoder(config, self.backbone.channels, keypoints)
+        statistics = 255 * torch.tensor(_UNIT_RANGE if shape and shape.unit_range else _IMAGENET).view(2, 3, 1, 1)
+        self.mean, self.deviation = (nn.Buffer(values.clone(), persistent=False) for values in statistics)
+
+    def features(self, crops: Tensor) -> Tensor:
+        """The backbone's (B, C, rows, columns) output."""
+        return self.backbone((crops - self.mean) / self.deviation)
+
+    def describe(self, crops: Tensor) -> list[Tensor]:
+        """Everything but the decoder's readout."""
+        return self.decoder.describe(self.features(crops))
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.decoder.read(self.describe(crops))
+
+    @property
+    def borrows_backbone(self) -> bool:
+        """Whether the backbone's own weights are, and stay, those of a Hub model."""
+        return self.shape is not None and self.config.rank > 0 and self.config.weights != NO_WEIGHTS
+
+    def learned_state(self) -> State:
+        """The tensors that training may change. They share memory with the network."""
+        learned = {id(parameter) for stage in self.backbone.stages() for parameter in stage}
+        fixed = {name for name, p in self.backbone.named_parameters("backbone") if id(p) not in learned}
+        return {name: tensor for name, tensor in self.state_dict().items() if name not in fixed}
+
+    def load(self, state: Mapping[str, Tensor], source: str, optional: Collection[str] = ()) -> None:
+        """Take every tensor from `state`, but for `optional` ones that it lacks. Positions follow the crop size."""
+        own = self.state_dict()
+        state = {name: tensor for name, tensor in state.items() if name in own}
+        if (name := "backbone.positions") in state:
+            state[name] = functional.interpolate(state[name].float(), own[name].shape[2:], mode="bicubic")
+        absent = [name for name in own if name not in state and name not in optional and "num_batches" not in name]
+        unfit = absent + [name for name, tensor in state.items() if tensor.shape != own[name].shape]
+        if unfit:
+            raise SpacError(
+                f"{source} does not fit {self.config.backbone}: {len(unfit)} tensors, "
+                f"such as {unfit[0]}, are missing or have another shape."
+            )
+        self.load_state_dict(state, strict=False)

@@ -1,0 +1,95 @@
+"""One plain vision transformer that runs DINOv2, MAE, ViT and ViTPose weights.
+
+transformers' own classes rename their layers between versions, which would orphan saved adapters, and take seconds to
+import. The tests hold this one to their outputs.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from spac.core.errors import SpacError
+from spac.models.adapters import AdaptedLinear
+from spac.models.config import ModelConfig, TransformerShape
+
+
+class Block(nn.Module):
+    """Attention, then a two-layer network, each added to the tokens."""
+
+    def __init__(self, shape: TransformerShape, rank: int) -> None:
+        super().__init__()
+
+        def linear(inputs: int, outputs: int) -> nn.Linear:
+            return AdaptedLinear(inputs, outputs, rank) if rank else nn.Linear(inputs, outputs)
+
+        width, self.heads = shape.width, shape.heads
+        self.norm1, self.norm2 = nn.LayerNorm(width, shape.epsilon), nn.LayerNorm(width, shape.epsilon)
+        self.qkv, self.proj = linear(width, 3 * width), linear(width, width)
+        self.fc1, self.fc2 = linear(width, shape.mlp_width), linear(shape.mlp_width, width)
+        self.scale1, self.scale2 = (nn.Parameter(torch.ones(width)) if shape.layer_scale else None for _ in range(2))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        tokens = _add(tokens, self.proj(attended), self.scale1)
+        return _add(tokens, self.fc2(functional.gelu(self.fc1(self.norm2(tokens)))), self.scale2)
+
+
+def _add(tokens: Tensor, change: Tensor, scale: Tensor | None) -> Tensor:
+    return tokens + change if scale is None else torch.addcmul(tokens, change, scale)
+
+
+class Transformer(nn.Module):
+    """Turns (B, 3, H, W) pictures into the (B, C, H / patch, W / patch) features of the tapped blocks."""
+
+    def __init__(self, shape: TransformerShape, config: ModelConfig) -> None:
+        super().__init__()
+        depth = config.blocks or shape.depth
+        taps = config.taps if config.decoder == "fused" else (-1,)
+        if depth > shape.depth or any(not -depth <= tap < depth for tap in taps):
+            raise SpacError(f"Cannot keep {depth} of {config.backbone}'s {shape.depth} blocks and read {taps} of them.")
+        self.taps = {tap % depth for tap in taps}
+        self.channels = shape.width * len(self.taps)
+        self.first_adapted_block = config.first_adapted_block if config.rank else None
+        columns, rows = (side // shape.patch for side in config.crop_size)
+        self.patches = nn.Conv2d(3, shape.width, shape.patch, shape.patch, shape.patch_padding)
+        self.positions = nn.Parameter(0.02 * torch.randn(1, shape.width, rows, columns))
+        self.class_token = nn.Parameter(torch.zeros(1, 1, shape.width)) if shape.class_token else None
+        ranks = [config.rank if index >= config.first_adapted_block else 0 for index in range(depth)]
+        self.blocks = nn.ModuleList(Block(shape, rank) for rank in ranks)
+        self.norm = nn.LayerNorm(shape.width, shape.epsilon)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        grid = self.patches(pixels) + self.positions
+        tokens = grid.flatten(2).transpose(1, 2)
+        if self.class_token is not None:
+            tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
+        tapped = []
+        for index, block in enumerate(self.blocks):
+            tokens = block(tokens)
+            if index in self.taps:
+                tapped.append(self.norm(tokens if self.class_token is None else tokens[:, 1:]))
+        return torch.cat(tapped, dim=-1).unflatten(1, grid.shape[2:]).permute(0, 3, 1, 2)
+
+    def stages(self) -> Sequence[list[nn.Parameter]]:
+        """What each block may learn, from the input up. With adapters: those, its norms and its scales."""
+        stages = [
+            [parameter for name, parameter in block.named_parameters() if self._learns(index, name)]
+            for index, block in enumerate(self.blocks)
+        ]
+        if self.first_adapted_block is None:
+            stages[0] += [*self.patches.parameters(), *self.parameters(recurse=False)]
+        stages[-1] += self.norm.parameters()
+        return stages
+
+    def _learns(self, block: int, name: str) -> bool:
+        if self.first_adapted_block is None:
+            return True
+        return block >= self.first_adapted_block and (name.startswith(("norm", "scale")) or is_adapter(name))
+
+
+def is_adapter(name: str) -> bool:
+    """Whether a tensor of this name belongs to an adapter."""
+    return name.endswith((".down", ".up"))

@@ -1,0 +1,161 @@
+"""Augmented crops with their targets. Each depends only on (seed, step, slot), never on who makes it."""
+
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch.utils import data
+
+from spac.core.arrays import Array
+from spac.core.cropping import box_to_crop, move_points, scale_then_shift, surroundings, warp
+from spac.core.dataset import Dataset, Record
+from spac.core.errors import SpacError
+from spac.core.images import read_image
+from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.seeds import stream
+from spac.core.skeleton import Skeleton
+from spac.models.config import ModelConfig
+from spac.models.heatmaps import cells_to_crop
+from spac.models.mirroring import unmirrorable_names
+from spac.training.augmentation import random_framing, random_look
+from spac.training.recipe import Recipe
+from spac.training.splitting import usable
+
+_CACHE_BYTES = 400_000_000
+_GOLDEN = (5**0.5 - 1) / 2
+_CLEAR_POINTS, _CLEAR_PIXELS, _RAREST = 0.6, 96, 0.1
+
+
+class Batch(NamedTuple):
+    crops: torch.Tensor  # (B, H, W, 3) uint8
+    points: torch.Tensor  # (B, K, 2) in heatmap cells
+    supervised: torch.Tensor  # (B, K): labelled, whether hidden or not, and inside the crop
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(tensor.to(device, non_blocking=device.type == "cuda") for tensor in self))
+
+    @property
+    def pixels(self) -> torch.Tensor:
+        """The crops as the network takes them."""
+        return self.crops.permute(0, 3, 1, 2)
+
+
+def can_mirror(dataset: Dataset, recipe: Recipe) -> bool:
+    """Whether the dataset's pictures may be mirrored."""
+    wish = recipe.augmentation.mirror
+    return not unmirrorable_names(dataset.skeleton) if wish is None else wish
+
+
+def draw_weights(keypoints: Keypoints) -> Array:
+    """How often to draw each of a dataset's animals: less if it is tiny or shows fewer points than most."""
+    good = usable(keypoints)
+    seen = (keypoints.visibility == VISIBLE).sum(axis=1)
+    clear = np.clip(seen / max(1, _CLEAR_POINTS * np.median(seen[good])), _RAREST, 1)
+    sides = keypoints.boxes[:, 2:].max(axis=1)
+    large = np.clip(sides / min(_CLEAR_PIXELS, np.median(sides[good])), _RAREST, 1)
+    return np.where(good, clear * large, 0)
+
+
+class CropMaker:
+    """Makes crop number n of an endless run of crops."""
+
+    def __init__(
+        self, parts: Sequence[Dataset], skeleton: Skeleton, config: ModelConfig, recipe: Recipe, seed: int, stage: str
+    ) -> None:
+        self.parts, self.skeleton, self.config, self.recipe = parts, skeleton, config, recipe
+        self.seed, self.stage = seed, stage
+        self.mirrored = [can_mirror(part, recipe) for part in parts]
+        self.to_cells = np.linalg.inv(cells_to_crop(config))
+        places = [
+            (p, r, animal)
+            for p, part in enumerate(parts)
+            for r, record in enumerate(part.records)
+            for animal in range(len(record.keypoints))
+        ]
+        weights = np.concatenate([draw_weights(Keypoints.concatenate([r.keypoints for r in p.records])) for p in parts])
+        rendered = np.array([parts[p].synthetic for p, _, _ in places])
+        if rendered.any() and not rendered.all():
+            for kind, share in ((rendered, recipe.synthetic_share), (~rendered, 1 - recipe.synthetic_share)):
+                weights[kind] *= share / weights[kind].sum()
+        order = stream(seed, 0, f"{stage} order").permutation(len(places))
+        order = order[np.argsort(rendered[order], kind="stable")]  # so that every batch has its share of each kind
+        self.places, self.ends = np.array(places)[order], np.cumsum(weights[order]) / weights.sum()
+        self._patches: dict[tuple[Record, int], tuple[Array, Array]] = {}
+        self._room = _CACHE_BYTES
+
+    def place(self, number: int) -> tuple[int, int, int]:
+        """The dataset, record and animal of a crop. Golden-ratio steps cover them more evenly than chance would."""
+        index = np.searchsorted(self.ends, number * _GOLDEN % 1 * self.ends[-1], side="right")
+        return tuple(self.places[index].tolist())
+
+    def make(self, number: int) -> tuple[Array, Array, Array]:
+        """One row of a `Batch`."""
+        part_index, record_index, animal = self.place(number)
+        part, size, rng = self.parts[part_index], self.config.crop_size, stream(self.seed, number, self.stage)
+        record = part.records[record_index]
+        settings = (part.synthetic and self.recipe.synthetic_augmentation) or self.recipe.augmentation
+        to_crop = random_framing(record.keypoints.boxes[animal], size, self.config.padding, settings, rng)
+        xy = record.keypoints.xy[animal]
+        if self.mirrored[part_index] and rng.random() < 0.5:
+            to_crop, xy = scale_then_shift((-1, 1), (size[0], 0)) @ to_crop, xy[part.skeleton.mirror_order]
+        patch, to_patch = self._patch(record, animal, keep=not part.synthetic)
+        crop = random_look(warp(patch, to_crop @ np.linalg.inv(to_patch), size), settings, rng)
+        ours, theirs = self.skeleton.shared_with(part.skeleton)
+        cells = np.full((len(self.skeleton), 2), np.nan, np.float32)
+        cells[ours] = move_points(self.to_cells @ to_crop, xy[theirs])
+        inside = ((cells >= -0.5) & (cells <= np.array(self.config.heatmap_size) - 0.5)).all(axis=1)
+        return crop, np.where(inside[:, None], cells, 0), inside
+
+    def batch(self, numbers: range) -> Batch:
+        return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*map(self.make, numbers), strict=True)))
+
+    def _patch(self, record: Record, animal: int, keep: bool) -> tuple[Array, Array]:
+        """Photos are large and come round often, so their surroundings are kept while there is room."""
+        if found := self._patches.get((record, animal)):
+            return found
+        size = self.config.crop_size
+        to_crop = box_to_crop(record.keypoints.boxes[animal], size, self.config.padding)
+        found = surroundings(read_image(record.image), to_crop, size)
+        if keep and self._room > 0:
+            self._patches[record, animal] = found
+            self._room -= found[0].nbytes
+        return found
+
+
+class _Steps(data.Dataset):
+    def __init__(self, maker: CropMaker, rank: int, ranks: int) -> None:
+        self.maker, self.rank, self.ranks = maker, rank, ranks
+
+    def __getitem__(self, step: int) -> Batch | SpacError:
+        size = self.maker.recipe.batch_size
+        first = (step * self.ranks + self.rank) * size
+        try:
+            return self.maker.batch(range(first, first + size))
+        except SpacError as error:
+            return error  # raised in a worker, it would arrive wrapped in a traceback
+
+
+def _start_worker(_: int) -> None:
+    cv2.setNumThreads(0)
+
+
+def batches(maker: CropMaker, first_step: int, workers: int, rank: int = 0, ranks: int = 1) -> Iterator[Batch]:
+    """One process's batches from a step onward, made ahead by `workers` processes."""
+    loader = data.DataLoader(
+        _Steps(maker, rank, ranks),
+        batch_size=None,
+        sampler=itertools.count(first_step),
+        num_workers=workers,
+        worker_init_fn=_start_worker,
+        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
+        pin_memory=torch.cuda.is_initialized(),
+        generator=torch.Generator(),  # leaves the caller's random state alone
+    )
+    for batch in loader:
+        if isinstance(batch, SpacError):
+            raise batch
+        yield batch

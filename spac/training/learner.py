@@ -1,0 +1,125 @@
+"""A network with its optimiser and its running mean of weights: one step of learning at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from spac.core.errors import SpacError
+from spac.models.heatmaps import cross_entropy
+from spac.models.network import PoseNetwork, State
+from spac.models.precision import autocast, fastest_dtype
+from spac.training.batches import Batch
+from spac.training.ranks import Ranks
+from spac.training.recipe import Recipe
+
+
+def masked_loss(logits: Tensor, batch: Batch, sigma: float) -> Tensor:
+    """The mean over all points, counting unsupervised ones as zero, so a point weighs the same in any batch."""
+    return (cross_entropy(logits, batch.points, sigma) * batch.supervised).mean()
+
+
+def copied(state: State) -> State:
+    """A snapshot on the CPU."""
+    return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
+
+
+class Learner:
+    """Trains `network` in place."""
+
+    def __init__(self, network: PoseNetwork, recipe: Recipe, ranks: Ranks, pretrained: bool) -> None:
+        self.network, self.recipe, self.ranks = network, recipe, ranks
+        self.dtype = fastest_dtype(ranks.device) if recipe.mixed_precision else torch.float32
+        self.scaler = torch.amp.GradScaler(ranks.device.type, enabled=self.dtype == torch.float16)
+        self.optimizer = torch.optim.AdamW(self._groups(pretrained), betas=(0.9, 0.98), fused=True)
+        self.live = network.learned_state()
+        self.mean = {name: tensor.clone() for name, tensor in self.live.items() if tensor.is_floating_point()}
+        network.requires_grad_(False)
+
+    def _groups(self, pretrained: bool) -> list[dict[str, Any]]:
+        recipe, network, stages = self.recipe, self.network, self.network.backbone.stages()
+        adapted = network.shape is not None and network.config.rank > 0
+        frozen = (len(stages) // 2 if adapted else 0) if recipe.frozen_blocks is None else recipe.frozen_blocks
+        if frozen > len(stages):
+            raise SpacError(f"Cannot freeze {frozen} blocks: {network.config.backbone} has {len(stages)}.")
+        own_rate = recipe.backbone_rate or (1e-4 if network.shape else 5e-4)
+        rate = recipe.adapter_rate if adapted else own_rate if pretrained else recipe.learning_rate
+        thawing = stages[frozen:][::-1]
+        sets: list[tuple[list[nn.Parameter], float, float]] = [
+            (list(network.decoder.readout.parameters()), recipe.learning_rate * recipe.readout_boost, 0.0),
+            (list(network.decoder.trunk.parameters()), recipe.learning_rate, 0.0),
+        ]
+        for depth, stage in enumerate(thawing):
+            sets.append((stage, rate * recipe.layer_decay**depth, recipe.unfreeze_until * (depth + 1) / len(thawing)))
+        # Few groups make few kernel launches.
+        groups: dict[tuple[float, float, float], list[nn.Parameter]] = {}
+        for parameters, peak, start in sets:
+            for parameter in parameters:
+                decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
+                groups.setdefault((peak, start, decay), []).append(parameter)
+        return [
+            {"params": members, "peak": peak, "start": start, "weight_decay": decay}
+            for (peak, start, decay), members in groups.items()
+        ]
+
+    def step(self, batch: Batch, number: int, progress: float) -> Tensor:
+        """Learn from a batch, and give the loss for each supervised point. `number` counts from zero."""
+        learning = self._schedule(progress)
+        if not self.network.training:
+            self.network.train()
+        batch = batch.to(self.ranks.device)
+        with autocast(self.ranks.device, self.dtype):
+            logits = self.network(batch.pixels)
+        loss = masked_loss(logits, batch, self.recipe.sigma)
+        self.scaler.scale(loss).backward()
+        self.ranks.average([parameter.grad for parameter in learning if parameter.grad is not None])
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(learning, self.recipe.gradient_limit)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        # The mean's memory grows with the run, so it needs no knowledge of the run's length.
+        share = 1 / (1 + self.recipe.averaging * number)
+        torch._foreach_lerp_(list(self.mean.values()), [self.live[name] for name in self.mean], share)
+        return loss.detach() / batch.supervised.float().mean().clamp(min=1e-6)
+
+    def _schedule(self, progress: float) -> list[nn.Parameter]:
+        """Set the rates, thaw what is due, and give the parameters that now learn."""
+        learning = []
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["peak"] * self.recipe.rate_at(progress)
+            if progress >= group["start"]:
+                learning += [parameter.requires_grad_() for parameter in group["params"]]
+        return learning
+
+    def put(self, state: State) -> None:
+        """Overwrite some of the network's tensors."""
+        for name, tensor in state.items():
+            self.live[name].copy_(tensor)
+        self.network.train()  # drops merged adapters, which are now stale
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """A while in which the network holds its mean weights."""
+        current = copied(self.live)
+        self.put(self.mean)
+        try:
+            yield
+        finally:
+            self.put(current)
+
+    def state(self) -> dict[str, Any]:
+        """All that `restore` needs to go on exactly as this learner would."""
+        optimizer = self.optimizer.state_dict()
+        optimizer["state"] = {index: copied(moments) for index, moments in optimizer["state"].items()}
+        weights = {"live": copied(self.live), "mean": copied(self.mean)}
+        return weights | {"optimizer": optimizer, "scaler": self.scaler.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.put(state["live"])
+        self.mean = {name: tensor.to(self.ranks.device) for name, tensor in state["mean"].items()}
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])

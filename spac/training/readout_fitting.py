@@ -1,0 +1,41 @@
+"""A head start: fit the decoder's last layer alone, on features that are computed once.
+
+One pass through the backbone costs as much as a hundred through this layer. New keypoints find their place here, and
+known ones move to where this user puts them, before any gradient can disturb the backbone.
+"""
+
+import time
+
+import torch
+from tqdm import tqdm
+
+from spac.core.seeds import stream
+from spac.models.network import PoseNetwork
+from spac.models.precision import autocast
+from spac.training.batches import Batch, CropMaker
+from spac.training.learner import masked_loss
+
+_BATCH = 8
+
+
+def fit_readout(network: PoseNetwork, maker: CropMaker, dtype: torch.dtype, seconds: float) -> None:
+    """Fit in place, and cut the work short if it would take over `seconds`."""
+    recipe, device, began = maker.recipe, network.mean.device, time.monotonic()
+    network.eval()
+    bank: list[tuple[list[torch.Tensor], Batch]] = []
+    for first in tqdm(range(0, recipe.readout_crops, _BATCH), desc="Placing keypoints", leave=False, disable=None):
+        batch = maker.batch(range(first, first + _BATCH)).to(device)
+        with torch.no_grad(), autocast(device, dtype):
+            bank.append(([maps.half() for maps in network.describe(batch.pixels)], batch))
+        if time.monotonic() - began > 0.7 * seconds:
+            break
+    steps = recipe.readout_steps * len(bank) * _BATCH // recipe.readout_crops
+    optimizer = torch.optim.Adam(network.decoder.readout.requires_grad_().parameters())
+    for step, index in enumerate(stream(maker.seed, 0, "readout").permutation(steps) % len(bank)):
+        optimizer.param_groups[0]["lr"] = recipe.readout_rate * recipe.rate_at((step + 0.5) / steps)
+        features, batch = bank[index]
+        masked_loss(network.decoder.read([maps.float() for maps in features]), batch, recipe.sigma).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if time.monotonic() - began > seconds:
+            break

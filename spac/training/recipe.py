@@ -1,0 +1,91 @@
+"""Every setting of a training run, with its default."""
+
+import math
+from dataclasses import dataclass
+
+from spac.core.errors import SpacError
+from spac.models.config import ModelConfig
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How crops vary. Fields that name an effect are its chance, from 0 to 1."""
+
+    rotation: float = 15.0  # standard deviation in degrees, cut at twice this
+    scale: float = 1.25  # the most by which an animal grows or shrinks
+    shift: float = 0.06  # the most that it moves, as a share of the crop
+    stretch: float = 1.5  # the most by which its proportions change; half of the crops keep theirs
+    mirror: bool | None = None  # None mirrors each dataset whose pairs are all known
+    part: float = 0.05  # a box round only part of the animal
+    color: float = 0.8
+    color_strength: float = 0.3
+    grey: float = 0.1
+    blur: float = 0.15
+    low_resolution: float = 0.15
+    noise: float = 0.15
+    jpeg: float = 0.2
+    occlusion: float = 0.3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Fields left at None are chosen to suit the model and the data."""
+
+    model: ModelConfig | None = None  # of a new network; a starting model brings its own
+    augmentation: Augmentation = Augmentation()
+    synthetic_augmentation: Augmentation | None = None  # for renders, if they should differ
+    batch_size: int = 8  # for each process
+    synthetic_share: float = 0.25  # of the crops, when there are photos as well
+    sigma: float = 1.5  # of the target heatmaps, in cells
+
+    learning_rate: float = 1e-3  # of the decoder, and of a backbone with random weights
+    readout_boost: float = 3.0  # multiplies that for the decoder's last layer
+    adapter_rate: float = 1e-3  # also of the norms and scales beside the adapters
+    backbone_rate: float | None = None  # of pretrained weights with no adapters: 1e-4, or 5e-4 for HRNet
+    layer_decay: float = 1.0  # multiplies the rate from each block to the one below it
+    weight_decay: float = 0.05
+    warmup: float = 0.05  # share of the run; the rate then falls in a line
+    final_rate: float = 0.05  # as a share of the highest
+    gradient_limit: float = 5.0
+    averaging: float = 0.1  # the saved weights are a mean over about this share of the steps; 0 for none
+    frozen_blocks: int | None = None  # lowest blocks or stages left alone: half of those with adapters, else none
+    unfreeze_until: float = 0.0  # share of the run over which the others thaw, from the top down
+    mixed_precision: bool = True  # where the hardware has it
+
+    # First the decoder's last layer is fitted alone, on features computed once.
+    readout_crops: int = 128
+    readout_steps: int = 300
+    readout_rate: float = 0.02
+
+    validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
+    validation_limit: int = 40  # animals scored at each check
+    few_photos: int = 60  # with fewer, validation photos rejoin the training halfway
+    checks: int = 4
+    checkpoint_seconds: float = 60.0
+
+    def __post_init__(self) -> None:
+        for name in ("batch_size", "sigma", "learning_rate", "validation_limit", "checks"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise SpacError(f"{_spoken(name)} must be above zero, not {getattr(self, name)}.")
+        for name in ("synthetic_share", "validation_share", "warmup", "averaging", "unfreeze_until"):
+            if not 0 <= getattr(self, name) < 1:
+                raise SpacError(f"{_spoken(name)} must be at least 0 and below 1, not {getattr(self, name)}.")
+        if (self.frozen_blocks or 0) < 0:
+            raise SpacError("The number of frozen blocks cannot be negative.")
+
+    def rate_at(self, progress: float) -> float:
+        """The share of the highest learning rates to use, at a progress from 0 to 1."""
+        if progress < self.warmup:
+            return progress / self.warmup
+        return self.final_rate + (1 - self.final_rate) * max(0.0, 1 - progress) / (1 - self.warmup)
+
+
+def _spoken(name: str) -> str:
+    return f"The {name.replace('_', ' ')}"
+
+
+def default_steps(photographed: int, rendered: int, from_pose_model: bool) -> int:
+    """Steps for this many animals, counted for batches of 8."""
+    if from_pose_model:
+        return max(min(120 + photographed + rendered // 10, 180), photographed // 4)
+    return min(max(1000, (photographed + rendered) // 2), 50_000)
