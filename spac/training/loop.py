@@ -61,7 +61,8 @@ class Loop:
         """Start or resume, train to the end, and leave the weights worth keeping in the model."""
         self._restore(self.ranks.on_first(self._starting_state))
         with ExitStack() as stack:
-            self._board = stack.enter_context(self._open_board()) if self.ranks.first else None
+            logged = self.ranks.first and self.plan.recipe.tensorboard
+            self._board = stack.enter_context(self._open_board()) if logged else None
             self._bar = stack.enter_context(self._open_bar())
             self._saved_at = time.monotonic()
             self._began = self._saved_at - self.history.seconds

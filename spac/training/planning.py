@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 NO_INIT = "none"
 _FREE_WITH_INIT = {"size", "rank"}
+_NO_EFFECT = {"checkpoint_seconds", "tensorboard"}  # on the result
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Plan:
         if self.init != NO_INIT:
             for tensor in self.model.network.learned_state().values():
                 weights.update(tensor.numpy().tobytes())
-        recipe = {name: value for name, value in asdict(self.recipe).items() if name != "checkpoint_seconds"}
+        recipe = {name: value for name, value in asdict(self.recipe).items() if name not in _NO_EFFECT}
         return recipe | {
             "model": asdict(self.model.config),
             "data": labels.hexdigest(),

@@ -62,6 +62,7 @@ class Recipe:
     few_photos: int = 60  # with fewer, validation photos rejoin the training halfway
     checks: int = 4
     checkpoint_seconds: float = 60.0
+    tensorboard: bool = True
 
     def __post_init__(self) -> None:
         for name in ("batch_size", "sigma", "learning_rate", "validation_limit", "checks"):
