@@ -1,11 +1,10 @@
 """Generated cards for datasets, and the pieces that model cards share."""
 
-import os
 import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -13,6 +12,7 @@ import yaml
 from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton
 from spac.formats.parquet_folder import PREVIEW, Contents, Manifest, species_and_split
+from spac.formats.parquet_privacy import without_local_paths
 
 CITATION = """## Citation
 
@@ -46,6 +46,21 @@ _LAYERS = """
 | `keypoints_3d`, `intrinsics`, `world_to_camera` | metres in camera space (x right, y down, z ahead), and the camera |
 | `poses` | for each animal and joint: degrees of flexion, roll and yaw |
 | `origin` | JSON: how the picture was made |"""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the publisher says of the rights."""
+
+    license: str | None = None  # a Hub licence id
+    credit: str | None = None
+
+    def sentences(self) -> list[str]:
+        stated = {"Licence": self.license, "Credit": self.credit}
+        return [f"{what}: {plain(text)}" for what, text in stated.items() if text]
+
+
+_NO_TERMS = Terms()
 
 
 def card(header: Mapping[str, Any], sections: Iterable[str]) -> str:
@@ -95,17 +110,17 @@ def spell_command(verb: str, options: Mapping[str, Any]) -> str:
             if isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             elif value is not None:
-                words += [f"--{flag}", _shown(value)]
+                words += [f"--{flag}", without_local_paths(str(value))]
     return shlex.join(words)
 
 
-def _shown(value: object) -> str:
-    # os.path.exists, unlike Path.exists, is false for text that is too long to be a path.
-    return Path(str(value)).absolute().name if os.path.exists(str(value)) else str(value)  # noqa: PTH110
-
-
 def dataset_card(
-    manifest: Manifest, repo_id: str | None = None, *, licence: str | None = None, preview: bool = False
+    manifest: Manifest,
+    repo_id: str | None = None,
+    terms: Terms = _NO_TERMS,
+    *,
+    preview: bool = False,
+    challenge: Sequence[str] = (),
 ) -> str:
     """The card of a finished dataset: for the Hub if `repo_id` is given, else for its own folder."""
     if (contents := manifest.contents) is None:
@@ -120,7 +135,7 @@ def dataset_card(
     rendered = bool(manifest.settings)
     header = {
         "pretty_name": title,
-        "license": licence or ("apache-2.0" if rendered and not _borrowed(manifest) else "other"),
+        "license": terms.license or ("apache-2.0" if rendered and not _borrowed(manifest) else "other"),
         "task_categories": ["keypoint-detection"],
         "tags": ["spac", "animal-pose", *(["synthetic"] if manifest.synthetic else [])],
         "configs": [
@@ -146,10 +161,11 @@ def dataset_card(
             "## Contents\n\n" + table(("Species", *(f"Pictures in {split}" for split in splits), "Animals"), counts),
             _loading(repo_id, next(iter(animals)), splits[0]),
             _LABELS + (_LAYERS if rendered else ""),
+            _challenge(challenge) if challenge else "",
             skeleton_section(manifest.skeleton),
             "## How it was made\n\n" + code("sh", manifest.commands) if manifest.commands else "",
             _guard_rates(contents),
-            _licences(manifest, licence),
+            _licences(manifest, terms),
             CITATION if manifest.synthetic else "",
         ],
     )
@@ -200,17 +216,22 @@ def _borrowed(manifest: Manifest) -> list[tuple[str, str]]:
     scene, style = (manifest.settings.get(part, {}) for part in ("scene", "style"))
     own_files = {"animals": "3D animals", "backgrounds": "Background photos", "prior": "Pose prior"}
     supplied = [(what, "as given by the dataset's author") for key, what in own_files.items() if scene.get(key)]
-    return supplied + [(model["id"], model["licence"]) for model in style.get("models", [])]
+    return supplied + [(model["name"], model["licence"]) for model in style.get("models", [])]
 
 
-def _licences(manifest: Manifest, licence: str | None) -> str:
-    lines = [f"The dataset is published under {plain(licence)}."] if licence else []
+def _licences(manifest: Manifest, terms: Terms) -> str:
     if not manifest.settings:
-        lines.append("The pictures and labels keep the terms and the credit of their source.")
+        sources = "The pictures and labels keep the terms and the credit of their source."
     elif borrowed := _borrowed(manifest):
-        lines.append(
-            "These went into the pictures, and their terms apply.\n\n" + table(("Source", "Licence"), borrowed)
-        )
+        sources = "These went into the pictures, and their terms apply.\n\n" + table(("Source", "Licence"), borrowed)
     else:
-        lines.append("The bodies, poses and backgrounds are SPAC's own, under Apache-2.0.")
-    return "## Licences\n\n" + " ".join(lines)
+        sources = "The bodies, poses and backgrounds are SPAC's own, under Apache-2.0."
+    return "\n\n".join(["## Licences", *terms.sentences(), sources])
+
+
+def _challenge(files: Sequence[str]) -> str:
+    return (
+        f"## OpenMonkeyChallenge labels\n\n{' and '.join(f'`{name}`' for name in files)} hold the same labels in the"
+        " challenge's JSON, where `file` is the `name` column. This writes them with their pictures:\n\n"
+        + code("sh", ["spac convert DATASET_ID --to openmonkey --out monkeys"])
+    )

@@ -54,6 +54,12 @@ class StoredDataset:
                 loaded = {row["index"]: row for row in read_rows(self.folder / homes[index])}
             yield loaded[index]
 
+    def records(self, split: str | None = None) -> tuple[Record, ...]:
+        """The labels of one split's files, or of all, in the order of writing."""
+        names = [name for name in self.contents.shards if split in (None, species_and_split(name)[1])]
+        indexed = [pair for name in names for pair in read_records(self.folder / name, self.manifest.skeleton)]
+        return tuple(record for _, record in sorted(indexed, key=lambda pair: pair[0]))
+
     def _homes(self) -> dict[int, str]:
         return {row["index"]: name for name in self.contents.shards for row in read_rows(self.folder / name, ["index"])}
 
@@ -92,10 +98,7 @@ def _download(repo_id: str) -> Path:
 def read_parquet(source: str | Path) -> Dataset:
     """The labels of a folder or Hub id, in the order of writing. Pictures are read on demand."""
     stored = open_folder(source)
-    skeleton = stored.manifest.skeleton
-    indexed = [pair for name in stored.contents.shards for pair in read_records(stored.folder / name, skeleton)]
-    records = tuple(record for _, record in sorted(indexed, key=lambda pair: pair[0]))
-    return Dataset(skeleton, records, stored.manifest.synthetic)
+    return Dataset(stored.manifest.skeleton, stored.records(), stored.manifest.synthetic)
 
 
 def write_parquet(dataset: Dataset, out_dir: str | Path) -> list[str]:

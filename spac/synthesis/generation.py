@@ -14,7 +14,7 @@ from spac.formats.parquet_folder import SHARD_ROWS, Manifest
 from spac.styling.settings import StyleSettings
 from spac.synthesis.production import plan_splits, produce
 from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_of
-from spac.synthesis.shards import PAINTED_SHARD_ROWS, Paint
+from spac.synthesis.shards import PAINTED_SHARD_ROWS, Paint, rank_and_count
 
 MAX_COUNT = 5_000_000
 MIN_SIDE, MAX_SIDE = 32, 4096
@@ -73,7 +73,7 @@ def generate(
     )
     painted = style != "plain"
     shards = plan_splits(map(partial(species_of, scene), range(count)), PAINTED_SHARD_ROWS if painted else SHARD_ROWS)
-    return produce(
+    folder = produce(
         out,
         manifest,
         shards,
@@ -82,6 +82,9 @@ def generate(
         workers=workers,
         load_painter=partial(_load_painter, painting) if painted else None,
     )
+    if scene.animals and rank_and_count()[0] == 0:
+        _leave_rig_previews(scene.animals, folder)
+    return folder
 
 
 def parse_size(size: int | str | tuple[int, int]) -> tuple[int, int]:
@@ -98,7 +101,14 @@ def _each_once(sources: Sources) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, [sources] if isinstance(sources, str | Path) else sources)))
 
 
-def _load_painter(settings: StyleSettings) -> Paint:
+def _leave_rig_previews(animals: Sequence[str], folder: Path) -> None:
+    from spac.synthesis.rig_preview import leave_preview
+
+    for animal in animals:
+        leave_preview(animal, folder)
+
+
+def _load_painter(settings: StyleSettings, count: int) -> Paint:
     from spac.synthesis.painting import Painter
 
-    return Painter(settings).paint
+    return Painter(settings, count=count).paint

@@ -1,9 +1,9 @@
 """A dataset's contact sheet."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -11,9 +11,10 @@ from PIL import Image, ImageOps
 
 from spac.core.arrays import Array
 from spac.core.dataset import Record
-from spac.core.skeleton import Skeleton
+from spac.core.images import encode_image
 from spac.drawing import contact_sheet, draw_keypoints
-from spac.formats.parquet_folder import Contents, species_and_split
+from spac.formats.parquet import StoredDataset
+from spac.formats.parquet_folder import species_and_split
 from spac.formats.parquet_shards import read_records
 
 Item = TypeVar("Item")
@@ -21,21 +22,25 @@ Item = TypeVar("Item")
 _PICTURES, _TILE = 16, 320
 
 
-def preview_sheet(folder: Path, skeleton: Skeleton, contents: Contents) -> Array:
-    """Pictures with their skeletons. Species take turns, and each one's pictures come from across its shards."""
+def preview_records(stored: StoredDataset) -> list[Record]:
+    """A few pictures from across the dataset, with the species taking turns. Only a few shards are opened."""
     shards = defaultdict[str, list[str]](list)
-    for name in contents.shards:
+    for name in stored.contents.shards:
         shards[species_and_split(name)[0]].append(name)
     share = -(-_PICTURES // len(shards))
-    by_species = [
-        _spread(
-            [record for name in _spread(names, share) for _, record in read_records(folder / name, skeleton)], share
-        )
-        for names in shards.values()
-    ]
-    records = list(islice(filter(None, chain.from_iterable(zip_longest(*by_species))), _PICTURES))
+
+    def choose(names: list[str]) -> list[Record]:
+        labels = (read_records(stored.folder / name, stored.manifest.skeleton) for name in _spread(names, share))
+        return _spread([record for _, record in chain.from_iterable(labels)], share)
+
+    turns = zip_longest(*map(choose, shards.values()))
+    return list(islice((record for turn in turns for record in turn if record), _PICTURES))
+
+
+def preview_jpeg(records: Sequence[Record]) -> bytes:
+    """The pictures with their skeletons, on one sheet."""
     captions = [", ".join(dict.fromkeys(record.species)) for record in records]
-    return contact_sheet([_tile(record) for record in records], captions, tile=_TILE)
+    return encode_image(contact_sheet([_tile(record) for record in records], captions, tile=_TILE), "JPEG")
 
 
 def _spread(items: list[Item], count: int) -> list[Item]:

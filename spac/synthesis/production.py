@@ -38,14 +38,18 @@ def produce(
     *,
     block: int,
     workers: int | None = None,
-    load_painter: Callable[[], Paint] | None = None,
+    load_painter: Callable[[int], Paint] | None = None,
 ) -> Path:
-    """Make and encode samples in worker processes, `block` neighbours at a time, and paint them in this one."""
+    """Make and encode samples in worker processes, `block` neighbours at a time, and paint them in this one.
+
+    `load_painter` is told how many pictures are left for it.
+    """
 
     def make_rows(indices: Iterator[int]) -> Iterable[Row | None]:
-        blocks = (list(neighbours) for _, neighbours in groupby(indices, lambda index: index // block))
+        wanted = list(indices)
+        blocks = (list(neighbours) for _, neighbours in groupby(wanted, lambda index: index // block))
         rows = chain.from_iterable(pool.map(partial(_make_block, make_sample), blocks))
-        return painted_rows(load_painter(), rows, manifest.skeleton) if load_painter else rows
+        return painted_rows(load_painter(len(wanted)), rows, manifest.skeleton) if load_painter else rows
 
     with RenderPool(workers) as pool:
         return write_shards(out, manifest, shards, make_rows)

@@ -12,10 +12,10 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from spac.core.errors import SpacError
-from spac.core.images import encode_image
 from spac.core.sample import Sample
 from spac.core.skeleton import Skeleton
 from spac.formats.cards import UNFINISHED_CARD, dataset_card
+from spac.formats.parquet import StoredDataset
 from spac.formats.parquet_folder import (
     CARD,
     LOCK,
@@ -29,7 +29,7 @@ from spac.formats.parquet_folder import (
 )
 from spac.formats.parquet_rows import Row, decode_sample, encode_appearance
 from spac.formats.parquet_shards import take_stock, write_shard
-from spac.synthesis.preview import preview_sheet
+from spac.synthesis.preview import preview_jpeg, preview_records
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def write_shards(out: str | Path, manifest: Manifest, shards: Sequence[Shard], m
     if earlier and earlier.contents and not missing:
         log.info("%s is already finished.", out)
         return out
-    rank, ranks = _rank_and_count()
+    rank, ranks = rank_and_count()
     if pending := [shard for shard in shards[rank::ranks] if shard.name in missing]:
         if earlier and len(missing) < len(shards):
             log.info("Carrying on: %d of %d shards are already written.", len(shards) - len(missing), len(shards))
@@ -70,7 +70,7 @@ def painted_rows(paint: Paint, rows: Iterable[Row], skeleton: Skeleton) -> Itera
         yield None if sample is None else row | encode_appearance(sample)
 
 
-def _rank_and_count() -> tuple[int, int]:
+def rank_and_count() -> tuple[int, int]:
     """From the variables that accelerate and torchrun set."""
     rank, ranks = os.environ.get("RANK", "0"), os.environ.get("WORLD_SIZE", "1")
     if not (rank.isdecimal() and ranks.isdecimal() and int(rank) < int(ranks)):
@@ -104,7 +104,7 @@ def _write_pending(out: Path, manifest: Manifest, pending: Sequence[Shard], make
     made = iter(make_rows(index for shard in pending for index in shard.indices))
     rows = chain([next(made)], made)
     _claim(out, manifest)
-    total, quiet = sum(len(shard.indices) for shard in pending), _rank_and_count()[0] > 0
+    total, quiet = sum(len(shard.indices) for shard in pending), rank_and_count()[0] > 0
     with tqdm(total=total, desc="Making", unit="picture", smoothing=0.02, mininterval=1, disable=quiet) as progress:
         for shard in pending:
             try:
@@ -142,7 +142,7 @@ def _finish(out: Path, manifest: Manifest, shards: Sequence[Shard]) -> None:
                 f"All {contents.dropped} pictures were dropped. Delete {out}, and try other style settings."
             )
         finished = replace(manifest, contents=contents)
-        write_whole(out / PREVIEW, encode_image(preview_sheet(out, finished.skeleton, contents), "JPEG"))
+        write_whole(out / PREVIEW, preview_jpeg(preview_records(StoredDataset(out, finished, contents))))
         write_whole(out / CARD, dataset_card(finished, preview=True))
         finished.write(out)
         for leftover in out.rglob(f".*{PARTIAL}"):

@@ -92,9 +92,8 @@ def test_datasets_sees_new_rows_in_a_folder_of_the_same_name(tmp_path):
         assert json.loads(row["origin"])["seed"] == seed
 
 
-@pytest.mark.parametrize("workers", [1, 3])
-def test_workers_do_not_change_a_byte(whole, tmp_path, workers):
-    assert files(fake_dataset(tmp_path, workers=workers)) == files(whole)
+def test_workers_do_not_change_a_byte(whole, tmp_path):
+    assert files(fake_dataset(tmp_path, workers=2)) == files(whole)
 
 
 @pytest.mark.parametrize("ranks", [2, 11])
@@ -183,7 +182,7 @@ def test_other_settings_and_other_peoples_folders_are_left_alone(whole, tmp_path
 
 
 def test_weights_that_fail_to_load_leave_nothing(tmp_path):
-    def load_painter():
+    def load_painter(count):
         raise SpacError("Cannot load some/model.")
 
     with pytest.raises(SpacError, match="some/model"):
@@ -202,8 +201,8 @@ def paint(samples):
 def test_painting_keeps_labels_and_puts_its_rates_on_the_card(whole, tmp_path):
     from datasets import load_dataset
 
-    style = {"style": {"models": [{"id": "some/model", "licence": "openrail"}]}}
-    out = fake_dataset(tmp_path / "painted", load_painter=lambda: paint, settings=style)
+    style = {"style": {"models": [{"name": "some/model", "licence": "openrail"}]}}
+    out = fake_dataset(tmp_path / "painted", load_painter=lambda count: paint, settings=style)
     card = (out / "README.md").read_text()
     for line in ("| Dropped | 8 | 25.0% |", "| Kept after repainting | 4 | 12.5% |", "| some/model | openrail |"):
         assert line in card

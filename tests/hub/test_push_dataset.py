@@ -1,0 +1,144 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import spac
+from spac.cli import main
+from spac.core.errors import SpacError
+from spac.core.skeleton import OPENMONKEY
+from spac.formats import read_dataset, write_dataset
+from spac.formats.parquet import write_parquet
+from tests.fake_samples import SECRET, fake_dataset, fake_photos
+from tests.hub.stand_in import Repo
+
+ID = "ana/animals"
+KEY = ("dataset", ID)
+
+
+@pytest.fixture(scope="module")
+def renders(tmp_path_factory):
+    return fake_dataset(tmp_path_factory.mktemp("renders"), rows=7)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    write_parquet(fake_photos(tmp_path), tmp_path / "photos")
+    return tmp_path / "photos"
+
+
+def test_a_pushed_dataset_loads_and_streams_as_its_card_says(hub, renders, capsys):
+    assert main(["push", str(renders), "animals"]) == 0
+    assert capsys.readouterr().out == f"{hub.url}/datasets/{ID}\n"
+    repo = hub.repos[KEY]
+    assert repo.private and repo.files["preview.jpg"].startswith(b"\xff\xd8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", repo.files["README.md"].decode(), re.S)[1], names)
+    assert names["everything"].num_rows == {"train": 28, "validation": 4}
+    assert [row["species"][0] for row in names["one_species"]] == ["white rhino"] * 14
+    assert names["row"]["image"].size == (48, 32)
+    for here, there in zip(read_dataset(renders).records, read_dataset(ID).records, strict=True):
+        np.testing.assert_array_equal(here.keypoints.xy, there.keypoints.xy)
+        assert here.image.read_bytes() == there.image.read_bytes()
+
+
+def test_a_smaller_push_leaves_no_stale_shards_and_keeps_other_files(hub, renders, photos):
+    spac.push(renders, ID)
+    hub.repos[KEY].files["notes.txt"] = b"added on the website"
+    spac.push(photos, ID)
+    shards = {path.relative_to(photos).as_posix() for path in photos.rglob("*.parquet")}
+    assert {name for name in hub.repos[KEY].files if name.startswith("data/")} == shards
+    assert "notes.txt" in hub.repos[KEY].files
+    assert len(read_dataset(ID)) == 5
+
+
+def test_an_interrupted_push_changes_nothing_and_carries_on(hub, renders, photos, monkeypatch):
+    monkeypatch.setattr("spac.hub.repository._FILES_AT_ONCE", 1)
+    spac.push(photos, ID)
+    before = dict(hub.repos[KEY].files)
+    hub.blob_limit = len(hub.blobs) + 2
+    with pytest.raises(SpacError, match="again to carry on"):
+        spac.push(renders, ID)
+    assert hub.repos[KEY].files == before
+    hub.blob_limit = None
+    spac.push(renders, ID)
+    assert len(hub.stored) == len(set(hub.stored)), "a shard was sent twice"
+    assert len(read_dataset(ID)) == 32
+
+
+def test_no_metadata_path_or_stray_file_leaves_the_machine(hub, tmp_path):
+    source = fake_photos(tmp_path)
+    images = [{"id": i, "file_name": str(record.image)} for i, record in enumerate(source.records)]
+    point = {"category_id": 1, "bbox": [1, 1, 9, 9], "keypoints": [3, 3, 2]}
+    labels = {
+        "images": images,
+        "annotations": [point | {"id": i, "image_id": i} for i in range(len(images))],
+        "categories": [{"id": 1, "name": "lion", "keypoints": ["nose"]}],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    spac.push(tmp_path / "labels.json", ID, license="cc-by-4.0", credit="<b>Park</b> rangers")
+    card = hub.repos[KEY].files["README.md"].decode()
+    assert "license: cc-by-4.0" in card and r"Credit: \<b\>Park\</b\> rangers" in card
+    write_parquet(source, tmp_path / "hub")
+    (tmp_path / "hub/data/sites.parquet").write_bytes(SECRET)
+    spac.push(tmp_path / "hub", "ana/other")
+    sent = b"".join([*hub.received, *(content for repo in hub.repos.values() for content in repo.files.values())])
+    assert SECRET not in sent and tmp_path.name.encode() not in sent and b"Exif" not in sent
+
+
+def test_a_primate_set_carries_the_challenges_json(hub, tmp_path):
+    source = fake_photos(tmp_path)
+    records = [replace(r, keypoints=replace(r.keypoints, skeleton=OPENMONKEY), split="train") for r in source.records]
+    write_dataset(replace(source, skeleton=OPENMONKEY, records=tuple(records)), "hub", tmp_path / "monkeys")
+    spac.push(tmp_path / "monkeys", ID)
+    entries = json.loads(hub.repos[KEY].files["openmonkey/train.json"])["data"]
+    assert [entry["file"] for entry in entries] == [record.name for record in records for _ in record.species]
+    first = records[0].keypoints
+    assert entries[0]["visibility"] == (first.visibility[0] == 2).tolist()
+    landmarks = np.reshape(entries[0]["landmarks"], (17, 2))
+    np.testing.assert_allclose(landmarks[first.labelled[0]], first.xy[first.labelled], atol=1)
+
+
+def test_nothing_becomes_public_without_the_flag(hub, photos):
+    spac.push(photos, ID)
+    assert hub.repos[KEY].private
+    spac.push(photos, ID, public=True)
+    assert not hub.repos[KEY].private
+    with pytest.raises(SpacError, match="is public"):
+        spac.push(photos, ID)
+
+
+def test_a_repository_of_other_files_needs_replace(hub, photos):
+    hub.repos[KEY] = Repo(private=True, files={"README.md": b"mine", "counts.csv": b"1"})
+    with pytest.raises(SpacError, match="--replace"):
+        spac.push(photos, ID)
+    assert hub.repos[KEY].files["README.md"] == b"mine"
+    with pytest.raises(SpacError, match=r"no spac\.json"):
+        read_dataset(ID)
+    spac.push(photos, ID, replace=True)
+    assert {"counts.csv", "spac.json"} <= set(hub.repos[KEY].files)
+
+
+@pytest.mark.parametrize(
+    ("token", "arguments", "message"),
+    [
+        ("", [ID], "no Hugging Face token"),
+        ("expired", [ID], "token is not valid"),
+        (None, ["someone/else"], "may write"),
+        (None, ["a/b/c"], "owner/name"),
+        (None, [ID, "--evaluate", "x.json"], "for models"),
+    ],
+)
+def test_mistakes_get_one_line_and_make_no_repository(hub, photos, monkeypatch, capsys, token, arguments, message):
+    if token is not None:
+        monkeypatch.setenv("HF_TOKEN", token)
+    assert main(["push", str(photos), *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and not hub.repos
+
+
+def test_an_unknown_id_is_named(hub):
+    with pytest.raises(SpacError, match="ana/absent"):
+        read_dataset("ana/absent")
