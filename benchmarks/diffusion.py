@@ -8,6 +8,7 @@ pictures, so both HED passes, the prompts and the safety checker count. The rows
 
 import argparse
 import copy
+import gc
 import json
 import statistics
 import sys
@@ -24,15 +25,17 @@ import diffusers
 import numpy as np
 import random_networks
 import torch
+import transformers
 from mock_renders import mock_render
 from PIL import Image
 
 from spac.core.arrays import Array
 from spac.core.sample import Sample
+from spac.core.skeleton import AP10K
 from spac.styling.diffusion import DiffusionStylizer
 from spac.styling.edges import EdgeDetector
 from spac.styling.guard import LabelGuard
-from spac.styling.loading import Networks
+from spac.styling.loading import Networks, hed_module
 from spac.styling.settings import StyleSettings
 from spac.styling.speed import best_device
 from spac.synthesis.painting import Painter
@@ -52,8 +55,6 @@ class Bench:
         with self.device:
             self.parts = random_networks.stable_diffusion(shapes) | {"controlnet": random_networks.controlnet(shapes)}
             self.decoder, self.hed = random_networks.tiny_decoder(shapes), random_networks.hed()
-        # A scheduler's tables belong on the CPU, where `from_pretrained` leaves them; each variant rebuilds its own.
-        self._schedule = self.parts["scheduler"].config
 
     def settings(self, preset: str, **options: Any) -> StyleSettings:
         settings = StyleSettings("bi-controlnet", preset, **{"guard": False, "attempts": 1} | options)
@@ -63,7 +64,7 @@ class Bench:
         """The few-step LoRA is merged into the UNet's weights, so it costs no time and is left out."""
         recipe = settings.recipe
         own = {
-            "scheduler": getattr(diffusers, recipe.scheduler).from_config(self._schedule),
+            "scheduler": getattr(diffusers, recipe.scheduler).from_config(self.parts["scheduler"].config),
             "controlnet": copy.deepcopy(self.parts["controlnet"]),
             "vae": self.decoder if recipe.decoder else copy.deepcopy(self.parts["vae"]),
         }
@@ -75,12 +76,12 @@ class Bench:
 
     def stock(self, preset: str, pictures: int) -> dict[str, Any]:
         """controlnet-aux and diffusers as their documentation uses them, one picture at a time."""
-        from controlnet_aux import HEDdetector
-
         settings = self.settings(preset)
         recipe, pipeline = settings.recipe, self.pipeline(settings)
         side = recipe.resolution
-        detect = partial(HEDdetector(self.hed), detect_resolution=side, image_resolution=side, output_type="np")
+        detect = partial(
+            hed_module().HEDdetector(self.hed), detect_resolution=side, image_resolution=side, output_type="np"
+        )
 
         def paint(samples: list[Sample], steps: int = recipe.steps) -> list[Any]:
             (sample,) = samples
@@ -115,7 +116,7 @@ class Bench:
         return timed | {"batch": stylizer.batch_size} | warm_up
 
     def _guard(self) -> LabelGuard:
-        from spac.core.skeleton import AP10K
+        """With a random network of the starter's backbone, so that nothing is downloaded."""
         from spac.models.building import new_network
         from spac.models.config import NO_WEIGHTS, ModelConfig
         from spac.models.pose_model import PoseModel
@@ -132,9 +133,10 @@ class Bench:
         latents: list[torch.Tensor] = []
         hook = pipeline.vae.decoder.register_forward_pre_hook(lambda _, inputs: latents.append(inputs[0]))
         seconds = []
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()
+        gc.collect()
+        if on_cuda := self.device.type == "cuda":
             torch.cuda.reset_peak_memory_stats()
+            resting = torch.cuda.memory_allocated()
         for samples in [self._renders(pictures, side) for _ in range(repeats)]:
             start = self.clock()
             painted = paint(samples)  # the pictures end on the CPU, so the GPU has finished
@@ -148,7 +150,7 @@ class Bench:
             "seconds": round(statistics.median(seconds), 4),
             "runs": [round(run, 4) for run in seconds],
             "latent_deviation": round(spread, 2),
-            "peak_gb": round(torch.cuda.max_memory_allocated() / 1e9, 1) if self.device.type == "cuda" else None,
+            "working_gb": round((torch.cuda.max_memory_allocated() - resting) / 1e9, 1) if on_cuda else None,
         }
 
 
@@ -166,9 +168,9 @@ def variants(bench: Bench, with_compile: bool) -> Iterator[tuple[str, Callable[[
     yield "stock", partial(bench.stock, "default", 7)
     yield "default", partial(bench.ours, "default", 1)
     yield "fast", partial(bench.ours, "fast", 2)
-    yield "default, channels last", partial(bench.ours, "default", 1, channels_last=True)
     yield "fast, with guard", partial(bench.ours, "fast", 2, guard=True)
     yield "default, with guard", partial(bench.ours, "default", 1, guard=True)
+    yield "default, channels last", partial(bench.ours, "default", 1, channels_last=True)
     if with_compile:
         yield "default, compiled", partial(bench.ours, "default", 1, channels_last=True, compile=True)
 
@@ -179,6 +181,8 @@ def main() -> int:
     parser.add_argument("--compile", action="store_true", help="also time compiled blocks, last: it adds minutes")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the results here as they come")
     options = parser.parse_args()
+    diffusers.logging.set_verbosity_error()
+    transformers.logging.set_verbosity_error()
     start = time.perf_counter()
     bench = Bench(options.small)
     machine = torch.cuda.get_device_name() if bench.device.type == "cuda" else bench.device.type

@@ -11,7 +11,7 @@ from diffusers import AutoencoderKL, AutoencoderTiny, ControlNetModel, PNDMSched
 from diffusers.pipelines.stable_diffusion.safety_checker import StableDiffusionSafetyChecker
 from transformers import CLIPConfig, CLIPImageProcessor, CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
-from spac.styling.loading import hed_network
+from spac.styling.loading import hed_module
 
 # Where Stable Diffusion 1.5 differs from each class's defaults.
 FULL: dict[str, dict[str, Any]] = {
@@ -56,7 +56,8 @@ def stable_diffusion(shapes: dict[str, dict[str, Any]]) -> dict[str, Any]:
     side = shapes["vision"]["image_size"]
     blocks = {"down_block_types": ("DownEncoderBlock2D",) * 4, "up_block_types": ("UpDecoderBlock2D",) * 4}
     schedule = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}
-    scheduler = PNDMScheduler(**schedule, skip_prk_steps=True)
+    with torch.device("cpu"):
+        scheduler = PNDMScheduler(**schedule, skip_prk_steps=True)
     scheduler.register_to_config(clip_sample=False)
     return {
         "unet": UNet2DConditionModel(sample_size=64, **shapes["unet"], **shapes["up"]).eval(),
@@ -85,7 +86,7 @@ def tiny_decoder(shapes: dict[str, dict[str, Any]]) -> AutoencoderTiny:
 
 def hed() -> torch.nn.Module:
     """Always full size, as controlnet-aux has no other. Its maps vary with the picture, short of black and white."""
-    network = hed_network()
+    network = hed_module().ControlNetHED_Apache2()
     _keep_signal(network)
     with torch.no_grad():
         network.block1.convs[0].weight /= 128

@@ -1,10 +1,13 @@
 """Diffusion weights, from the Hub or from folders. Whatever fails to load stops the run, by name."""
 
-import warnings
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.metadata import distribution
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import diffusers
@@ -52,17 +55,20 @@ def load_edge_detector(source: str, device: torch.device | str = "cpu") -> EdgeD
     """HED alone, which is small enough for any machine."""
     with _loading(source, "--hed"):
         weights = torch.load(_weights_file(source, HED_FILE), map_location="cpu", weights_only=True)
-        network = hed_network()
+        network = hed_module().ControlNetHED_Apache2()
         network.load_state_dict(weights)
     return EdgeDetector(network.to(device).eval())
 
 
-def hed_network() -> torch.nn.Module:
-    """controlnet-aux's HED, untrained."""
-    # The package is slow to import, and warns about detectors that we do not use.
-    with warnings.catch_warnings(action="ignore"):
-        from controlnet_aux.hed import ControlNetHED_Apache2
-    return ControlNetHED_Apache2()
+def hed_module() -> ModuleType:
+    """`controlnet_aux.hed`, imported under another name so that the package's `__init__` does not run.
+
+    That imports every other detector: it takes seconds, and fails on a torch without `jit.script`, such as 2.16.
+    """
+    package = ModuleType("_controlnet_aux")
+    package.__path__ = [str(distribution("controlnet-aux").locate_file("controlnet_aux"))]
+    sys.modules.setdefault(package.__name__, package)
+    return import_module(f"{package.__name__}.hed")
 
 
 def _pipeline_class(recipe: Recipe) -> Any:
