@@ -12,7 +12,6 @@ from spac.core.skeleton import OPENMONKEY
 from spac.evaluation.report import Evaluation
 from spac.evaluation.scoring import score, shared_skeleton
 from spac.formats import read_dataset
-from spac.inference import predict_dataset
 from spac.metrics.distances import PCK_THRESHOLD
 
 log = logging.getLogger(__name__)
@@ -54,16 +53,22 @@ def held_out(dataset: Dataset, split: str | None = None) -> tuple[str | None, Da
     if split == "all" and split not in dataset.splits:
         return None, dataset
     if split is None and dataset.splits:
-        labelled = {record.split for record in dataset.records if record.keypoints.labelled.any()}
-        split = next((name for name in _HELD_OUT_SPLITS if name in labelled), None)
+        split = held_out_split(dataset)
         chosen = f"the {split} split" if split else "every picture"
         log.info("Scoring %s. --split takes: %s.", chosen, ", ".join([*dataset.splits, "all"]))
     return split, dataset if split is None else dataset.split(split)
 
 
-def _run(source: str | Path, truth: Dataset, fast: bool) -> Dataset:
-    from spac.models import load_model  # torch
+def held_out_split(dataset: Dataset) -> str | None:
+    """The test split if it has labels, or else the validation split, if there is one."""
+    labelled = {record.split for record in dataset.records if record.keypoints.labelled.any()}
+    return next((name for name in _HELD_OUT_SPLITS if name in labelled), None)
 
-    model = load_model(source)
+
+def _run(source: str | Path, truth: Dataset, fast: bool) -> Dataset:
+    from spac.inference.prediction import predict_dataset
+    from spac.inference.predictor import open_model
+
+    model = open_model(source)
     shared_skeleton(truth.skeleton, model.skeleton)  # refuses strangers before the slow part
     return Dataset(model.skeleton, tuple(predict_dataset(model, truth, flip_test=not fast)))

@@ -34,11 +34,11 @@ def match_pictures(truth: Sequence[Record], predicted: Sequence[Record]) -> list
     def match(record: Record) -> Record | None:
         name, *shorter = _endings(record.name)
         same_id = by_id.get(record.id)
-        if same_id and (same_id.name == record.name or _same_animals(record, same_id, by_name.get(name))):
+        if same_id and same_id.name == record.name:
             return same_id
         others = [*by_ending.get(name, []), *(other for ending in shorter for other in by_name.get(ending, []))]
         found = by_name.get(name) or [other for other in others if _endings(other.name)[0] not in true_names]
-        if same_id in found:
+        if same_id and (same_id in found or (not found and _same_animals(record, same_id))):
             return same_id
         if len(found) > 1:
             raise SpacError(
@@ -76,8 +76,7 @@ def _endings(name: str) -> list[tuple[str, ...]]:
     return [parts[start:] for start in range(len(parts))] or [()]
 
 
-def _same_animals(truth: Record, predicted: Record, namesakes: list[Record] | None) -> bool:
-    """Whether a picture that has no namesake was only renamed."""
-    if namesakes or not truth.animal_ids or truth.animal_ids != predicted.animal_ids:
+def _same_animals(truth: Record, predicted: Record) -> bool:
+    if not truth.animal_ids or truth.animal_ids != predicted.animal_ids:
         return False
     return np.allclose(truth.keypoints.boxes, predicted.keypoints.boxes, atol=0.01)

@@ -49,7 +49,7 @@ def score(
     true = Keypoints.concatenate([record.keypoints for record in records])
     found = Keypoints.concatenate([in_true_order(*pair) for pair in zip(records, partners, strict=True)])
     hits = metrics.pck(found, true, threshold)
-    measures = {"pck": _break_down(hits, records)}
+    measures = {"pck": break_down_records(hits, records)}
     if challenge:
         measures |= _challenge_measures(found, true, records)
     ranked = true.labelled & found.labelled & ~np.isnan(scores := np.asarray(found.scores))
@@ -72,14 +72,15 @@ def score(
 
 
 def _challenge_measures(found: Keypoints, true: Keypoints, records: Sequence[Record]) -> dict[str, Breakdown]:
-    measures = {"challenge_pck": _break_down(metrics.challenge_pck(found, true), records)}
+    measures = {"challenge_pck": break_down_records(metrics.challenge_pck(found, true), records)}
     errors = metrics.challenge_mpjpe(found, true)
     if not np.isnan(errors.mean):
-        measures["challenge_mpjpe"] = _break_down(errors, records, scale=1.0)
-    return measures | {"challenge_ap": _break_down(metrics.challenge_ap(found, true), records)}
+        measures["challenge_mpjpe"] = break_down_records(errors, records, scale=1.0)
+    return measures | {"challenge_ap": break_down_records(metrics.challenge_ap(found, true), records)}
 
 
-def _break_down(scores: metrics.PointScores, records: Sequence[Record], scale: float = 100.0) -> Breakdown:
+def break_down_records(scores: metrics.PointScores, records: Sequence[Record], scale: float = 100.0) -> Breakdown:
+    """Summarise `scores`, whose rows are the animals of `records` in order."""
     pictures = np.repeat(np.arange(len(records)), [len(record.keypoints) for record in records])
     return break_down(scores, pictures, [name for record in records for name in record.species], scale)
 

@@ -1,0 +1,39 @@
+"""`spac predict`"""
+
+import argparse
+from typing import Any
+
+import spac
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="photos, folders and videos, or one label file for its boxes")
+    add("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
+    add("--model", metavar="DIR|HUB_ID", help="also a checkpoint or an ONNX export (default: the starter)")
+    add("--format", choices=("coco", "csv", "deeplabcut", "openmonkey"), help="default: told from --out")
+    add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")
+    add("--fast", action="store_true", help="no mirrored pass; the detector runs small, and on every 5th frame")
+    add("--overwrite", action="store_true", help="replace --out even if it is not an earlier run's output")
+
+    add = parser.add_argument_group("finding the animals").add_argument
+    add("--whole-frame", action="store_true", help="take each picture as one animal, with no detector")
+    add("--species", metavar="NAME", help="what to call the animals found (default: animal)")
+    add("--detector", metavar="DIR|HUB_ID", help="a transformers object detector (default: facebook/detr-resnet-50)")
+    add("--detector-size", type=int, metavar="PIXELS", help="shorter side (default: 416, then 800 if none is near)")
+    add("--detector-class", dest="detector_classes", action="append", metavar="NAME", help="repeat for several")
+    add("--min-box-score", type=float, metavar="SCORE", help="lower finds more animals, and more false ones (0.5)")
+
+    add = parser.add_argument_group("videos").add_argument
+    add("--every", type=int, metavar="N", help="predict one frame in N")
+    add("--detect-every", type=int, metavar="N", help="detect in one predicted frame in N, and interpolate the boxes")
+    add("--max-frames", type=int, metavar="N", help="stop each video after N predicted frames")
+
+    add = parser.add_argument_group("label files").add_argument
+    add("--detect", action="store_true", help="find the animals anew, in place of the file's boxes")
+    add("--split", metavar="NAME", help="only this split")
+    add("--skeleton", metavar="FILE", help="keypoint names, for a file that cannot be read without them")
+
+
+def run(**options: Any) -> None:
+    print(spac.predict(**options).to_text())

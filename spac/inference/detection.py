@@ -1,0 +1,164 @@
+"""Animals' boxes, from any object detector that transformers can load."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.metrics.boxes import box_overlaps
+
+DETECTOR = "facebook/detr-resnet-50"
+SIZES, FAST_SIZES, LARGEST_SIZE = (416, 800), (320,), 2048
+MIN_SCORE = 0.5
+
+_LONGEST_ASPECT = 5 / 3
+_DUPLICATE_OVERLAP = 0.7
+_DISTANT = 0.3  # an animal's longer side over the picture's shorter one
+# The animal classes of COCO, Objects365 and Open Images that have limbs to find.
+_ANIMALS = frozenset({
+    "animal", "antelope", "bear", "bird", "bull", "camel", "cat", "cattle", "cheetah", "chicken", "cow", "deer", "dog",
+    "donkey", "duck", "elephant", "fox", "giraffe", "goat", "goose", "horse", "kangaroo", "leopard", "lion", "mammal",
+    "monkey", "panda", "penguin", "pig", "rabbit", "rhinoceros", "seal", "sheep", "tiger", "wild bird", "yak", "zebra",
+})  # fmt: skip
+_NOT_ANIMALS = frozenset({"person", "human", "vehicle", "car", "empty", "background", "n/a"})
+
+
+class Detector:
+    """Finds animals without naming them: a general detector calls a rhino an elephant or a cow."""
+
+    def __init__(
+        self,
+        source: str | Path = DETECTOR,
+        *,
+        sizes: Sequence[int] = SIZES,
+        min_score: float = MIN_SCORE,
+        classes: Collection[str] = (),
+        device: str | None = None,
+    ) -> None:
+        """Pictures are scaled to a shorter side of `sizes[0]`, unless the detector takes one fixed size.
+
+        One that shows no animal, or only distant ones, is looked at again at the next size.
+        """
+        from spac.models.precision import choose_device  # torch
+
+        if not sizes or not all(64 <= size <= LARGEST_SIZE for size in sizes):
+            raise SpacError(f"The detector's size must be from 64 to {LARGEST_SIZE} pixels.")
+        if not 0 < min_score < 1:
+            raise SpacError(f"The detector's lowest score must lie between 0 and 1, not {min_score}.")
+        self.min_score = min_score
+        self._processor, network = _load(source)
+        self._network = network.to(choose_device(device)).eval()
+        self._animals = animal_classes(network.config.id2label, classes)
+        self._sizes: Sequence[int | None] = sizes if self._processor.size.get("shortest_edge") else [None]
+
+    def __call__(self, images: Sequence[Array]) -> list[Array]:
+        """(N, 4) boxes for each RGB picture, the surest first."""
+        found = [np.empty((0, 4))] * len(images)
+        for size in self._sizes:
+            distant = [n for n, image in enumerate(images) if not _has_near_animal(image, found[n])]
+            for batch in self._batches(distant, images):
+                for n, boxes in zip(batch, self._detect([images[n] for n in batch], size), strict=True):
+                    found[n] = boxes if len(boxes) else found[n]
+        return found
+
+    def _batches(self, indices: list[int], images: Sequence[Array]) -> list[list[int]]:
+        if self._network.device.type == "cpu":  # where batches take more memory and no less time
+            return [[n] for n in indices]
+        # Padding changes a detector's answer, so only pictures of one shape share a batch.
+        return [list(alike) for _, alike in groupby(indices, key=lambda n: images[n].shape)]
+
+    def _detect(self, images: list[Array], size: int | None) -> list[Array]:
+        import torch
+
+        height, width = images[0].shape[:2]
+        resizing = {"do_resize": False} if size else {}
+        scaled = [_scaled(image, size) if size else image for image in images]
+        inputs = self._processor(scaled, return_tensors="pt", input_data_format="channels_last", **resizing)
+        with torch.inference_mode():
+            outputs = self._network(**inputs.to(self._network.device))
+            # One class for all animals: a species that the detector never saw splits its score among several.
+            pooled = outputs.logits[..., self._animals].logsumexp(-1)
+            outputs.logits[..., self._animals] = -torch.inf
+            outputs.logits[..., self._animals[0]] = pooled
+            results = self._processor.post_process_object_detection(
+                outputs, threshold=self.min_score, target_sizes=[(height, width)] * len(images)
+            )
+        found = []
+        for result in results:
+            animal = result["labels"] == self._animals[0]
+            corners, scores = (result[key][animal].double().cpu().numpy() for key in ("boxes", "scores"))
+            corners = corners.clip(0, (width, height, width, height))
+            found.append(without_duplicates(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]), scores))
+        return found
+
+
+def whole_frames(images: Sequence[Array]) -> list[Array]:
+    """One box round each whole picture, in a detector's place."""
+    return [np.array([[0.0, 0.0, image.shape[1], image.shape[0]]]) for image in images]
+
+
+def animal_classes(labels: Mapping[int, str], wanted: Collection[str] = ()) -> list[int]:
+    """The classes that count: those `wanted`, or a general detector's animals, or all that a wildlife one knows."""
+    names = {index: name.lower().replace("_", " ") for index, name in labels.items()}
+    chosen = {name.lower().replace("_", " ") for name in wanted}
+    if unknown := chosen - set(names.values()):
+        known = ", ".join(sorted(set(names.values()) - {"n/a"}))
+        raise SpacError(f"The detector has no class named {', '.join(sorted(unknown))}. It has: {known}.")
+    if not chosen:
+        general = "chair" in names.values()
+        chosen = set(_ANIMALS) if general else set(names.values()) - _NOT_ANIMALS
+    if indices := [index for index, name in names.items() if name in chosen]:
+        return indices
+    raise SpacError("The detector knows no animal class. Name the classes to take with --detector-class.")
+
+
+def without_duplicates(boxes: Array, scores: Array) -> Array:
+    """The boxes from the surest down, less those that repeat a surer one or have no area."""
+    ranked = boxes[np.argsort(-scores, kind="stable")]
+    repeats = box_overlaps(ranked, ranked) > _DUPLICATE_OVERLAP
+    kept: list[int] = []
+    for index, box in enumerate(ranked):
+        if box[2:].min() >= 1 and not repeats[index, kept].any():
+            kept.append(index)
+    return ranked[kept]
+
+
+def _has_near_animal(image: Array, boxes: Array) -> bool:
+    return bool((boxes[:, 2:] >= _DISTANT * min(image.shape[:2])).any())
+
+
+def _scaled(image: Array, size: int) -> Array:
+    sides = np.array(image.shape[1::-1])
+    scale = min(size / sides.min(), _LONGEST_ASPECT * size / sides.max())
+    target = np.maximum((sides * scale).round().astype(int), 32).tolist()
+    return cv2.resize(image, target, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+
+
+def _load(source: str | Path) -> tuple[Any, Any]:
+    import transformers
+
+    from spac.models.config import CONFIG_FILE
+    from spac.models.files import PREPROCESSOR_FILE, find_weights
+
+    folder = find_weights(source, [CONFIG_FILE, PREPROCESSOR_FILE]).parent
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it tabulates the batch-norm counters that DETR never reads
+    transformers.logging.disable_progress_bar()
+    try:
+        network, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            folder, trust_remote_code=False, output_loading_info=True
+        )
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise SpacError(f"{source} cannot be loaded as a transformers object detector: {cause}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    if report["missing_keys"]:
+        raise SpacError(f"{source} is not a trained detector: it lacks weights such as {min(report['missing_keys'])}.")
+    return processor, network

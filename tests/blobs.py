@@ -1,0 +1,74 @@
+"""Bright squares that stand for animals, with a detector and a keypoint model that find them without torch."""
+
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from spac.core.dataset import Record
+from spac.core.images import save_image
+from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.skeleton import Skeleton
+from spac.formats import write_predictions
+
+SKELETON = Skeleton.from_names(["nose", "left_eye", "right_eye", "withers"], [(0, 1), (0, 2)])
+_PLACES = np.array([[0.5, 0.5], [0.25, 0.25], [0.75, 0.25], [0.5, 0.9]])
+
+
+def picture(*boxes, size=(160, 96)):
+    image = np.zeros((size[1], size[0], 3), np.uint8)
+    for left, top, width, height in boxes:
+        image[top : top + height, left : left + width] = 255
+    return image
+
+
+def find_blobs(images):
+    parts = (cv2.connectedComponentsWithStats((image[..., 0] > 128).astype(np.uint8))[2] for image in images)
+    return [stats[1:, :4].astype(float) for stats in parts]
+
+
+def points_in(boxes, scores=None):
+    boxes = np.array(boxes, float).reshape(-1, 4)
+    xy = boxes[:, None, :2] + _PLACES * boxes[:, None, 2:]
+    scores = None if scores is None else np.full(xy.shape[:2], scores)
+    return Keypoints(SKELETON, xy, np.full(xy.shape[:2], VISIBLE, np.int8), boxes, scores)
+
+
+class BlobModel:
+    skeleton = SKELETON
+
+    def __init__(self):
+        self.calls = []
+
+    def predict(self, images, boxes, *, flip_test=True):
+        self.calls.append((len(images), flip_test))
+        return [points_in(found, 0.9) for found in boxes]
+
+
+def record(id, name, keypoints, animal_ids=None, species="zebra", image=None, split=None):
+    ids = tuple(animal_ids or (100 * id + n for n in range(len(keypoints))))
+    return Record(id, name, image, keypoints, (species,) * len(keypoints), ids, size=(160, 96), split=split)
+
+
+def write_labels(folder, boxes_by_name, name="labels.json", first_id=11):
+    records = []
+    for id, (file, boxes) in enumerate(boxes_by_name.items(), first_id):
+        save_image(picture(*boxes), folder / file)
+        records.append(record(id, file, points_in(boxes), image=folder / file))
+    write_predictions(records, SKELETON, "coco", folder / name)
+    return folder / name
+
+
+def write_video(path, frames, rotation=0, codec="libx264"):
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream(codec, Fraction(10), options={"crf": "5"} if codec == "libx264" else {})
+        for number, frame in enumerate(frames):
+            if not number:
+                stream.height, stream.width = frame.shape[:2]
+                stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+                if rotation:
+                    stream.set_display_rotation(rotation)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        video.mux(stream.encode(None))
+    return path

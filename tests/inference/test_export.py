@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+import torch
+
+import spac
+from spac.inference.predictor import open_model
+from spac.models import load_model
+from tests.blobs import SKELETON
+from tests.tiny_models import random_model, write_backbones
+
+
+def test_the_export_predicts_as_the_model_does(tmp_path, monkeypatch):
+    pytest.importorskip("onnxscript")
+    monkeypatch.setenv("SPAC_BACKBONES", str(write_backbones(tmp_path / "backbones")))
+    monkeypatch.setattr("spac.models.pose_model.fastest_dtype", lambda device: torch.float32)
+    random_model(SKELETON).save(tmp_path / "model")
+    out = spac.export(tmp_path / "model", out=tmp_path / "model.onnx")
+    images = [np.random.default_rng(0).integers(256, size=(90, 120, 3), dtype=np.uint8)] * 2
+    boxes = [np.array([[10.0, 20, 60, 40], [50, 5, 70, 80]]), np.empty((0, 4))]
+    expected, _ = load_model(tmp_path / "model", "cpu").predict(images, boxes)
+    found, nobody = open_model(out).predict(images, boxes)
+    assert (found.skeleton, len(nobody)) == (SKELETON, 0)
+    assert found.xy == pytest.approx(expected.xy, abs=0.05)
+    assert found.scores == pytest.approx(expected.scores, abs=0.005)
+    assert b"site-packages" not in out.read_bytes()
+    with pytest.raises(spac.SpacError, match="already exists"):
+        spac.export(tmp_path / "model", out=out)
+
+
+def test_another_file_is_refused(tmp_path):
+    pytest.importorskip("onnxruntime")
+    (tmp_path / "a.onnx").write_text("not a model")
+    with pytest.raises(spac.SpacError, match="not written by"):
+        open_model(tmp_path / "a.onnx")
