@@ -63,9 +63,14 @@ def read_header(source: ImageSource) -> ImageHeader:
 def read_image(source: ImageSource) -> Array:
     """(H, W, 3) uint8 RGB, turned as its EXIF data says. Transparent parts are white."""
     with _opened(source) as picture:
-        turn = _TURNS.get(_pending_turn(picture))
-        rgb = _as_rgb(picture)
-        return np.array(rgb if turn is None else rgb.transpose(turn))
+        return np.array(_upright_rgb(picture))
+
+
+def read_thumbnail(source: ImageSource, size: tuple[int, int]) -> Array:
+    """`read_image`, stretched to a small width and height. It is much quicker on a large JPEG."""
+    with _opened(source) as picture:
+        picture.draft(None, (4 * max(size), 4 * max(size)))
+        return np.array(_upright_rgb(picture).resize(size, Image.Resampling.BILINEAR, reducing_gap=4))
 
 
 def encode_image(image: Array, encoding: str = "JPEG") -> bytes:
@@ -143,12 +148,14 @@ def _pending_turn(picture: Image.Image) -> int:
     return 1 if picture.format in ("TIFF", "HEIF") else _orientation(picture)
 
 
-def _as_rgb(picture: Image.Image) -> Image.Image:
+def _upright_rgb(picture: Image.Image) -> Image.Image:
+    turn = _TURNS.get(_pending_turn(picture))
     if picture.mode.startswith(("I", "F")):
         picture = Image.fromarray(_as_bytes(np.array(picture)))
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
+    rgb = picture if picture.mode == "RGB" else picture.convert("RGB")
+    return rgb if turn is None else rgb.transpose(turn)
 
 
 def _as_bytes(grey: Array) -> Array:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from spac.core.errors import SpacError
@@ -15,16 +15,33 @@ DEFAULT_SIGMA = 0.07
 _LOWER = r"[^\W\d_A-Z]"
 _WORD = re.compile(rf"[A-Z]+(?!{_LOWER})|[A-Z]?{_LOWER}+|\d+")
 _SIDES = {"l": "left", "r": "right", "left": "left", "right": "right"}
-_LIMBS = {"f": "front", "b": "back"}
+_LIMBS = {"f": "front", "fore": "front", "b": "back", "h": "back", "hind": "back", "rear": "back"}
+_LEG_CODE = re.compile("([lr])([fbh])|([fbh])([lr])")
+_RUN_TOGETHER = re.compile("(left|right)?(?:(front|fore|back|hind)(?=paw|hoof|foot|leg))?(.*)")
+# Only names that mean one joint on every animal. Elbows, knees, wrists and ankles differ between datasets.
+_ALIASES = {
+    "tail_base": "root_of_tail", "tailbase": "root_of_tail", "base_of_tail": "root_of_tail",
+    "tail_root": "root_of_tail", "snout": "nose", "wither": "withers",
+    "front_hoof": "front_paw", "back_hoof": "back_paw",
+}  # fmt: skip
 
 
+@lru_cache(maxsize=4096)
 def canonical_name(name: str) -> str:
     """One spelling to match by: `L_F_Paw`, `LeftFrontPaw` and `front paw (left)` give `left_front_paw`."""
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = [part for word in _WORD.findall(name) for part in _parts(word.lower())]
     sides = [word for word in words if word in _SIDES]
+    side = ""
     if len(sides) == 1 and len(words) > 1:
-        words = [_SIDES[sides[0]], *(_LIMBS.get(word, word) for word in words if word not in _SIDES)]
-    return "_".join(words) or name
+        side, words = f"{_SIDES[sides[0]]}_", [_LIMBS.get(word, word) for word in words if word not in _SIDES]
+    joint = "_".join(words)
+    return side + _ALIASES.get(joint, joint) or name
+
+
+def _parts(word: str) -> list[str]:
+    """`lf` and `leftforepaw` are several words."""
+    found = _LEG_CODE.fullmatch(word) or _RUN_TOGETHER.fullmatch(word)
+    return [part for part in found.groups() if part] if found else [word]
 
 
 @dataclass(frozen=True)

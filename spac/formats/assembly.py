@@ -55,6 +55,12 @@ def numbers(values: Any) -> Array:
         return np.array([None if value == "" else value for value in values], float)
 
 
+def box_in(values: Any) -> Sequence[float] | Array:
+    """Left, top, width and height from a JSON value. Detectors may add a score after them."""
+    box = numbers(values or ()).ravel()
+    return box[:4] if len(box) >= 4 else NO_BOX
+
+
 def assemble(skeleton: Skeleton, pictures: Sequence[Picture], notes: Notes) -> Dataset:
     """Repair each picture's labels, and number the pictures and animals that have no id."""
     records: list[Record] = []
@@ -75,7 +81,7 @@ def assemble(skeleton: Skeleton, pictures: Sequence[Picture], notes: Notes) -> D
         )
         records.append(_upright(record, notes))
         animal_count += len(animals)
-    return Dataset(skeleton, tuple(records), notes=notes.lines)
+    return Dataset(skeleton, tuple(records))
 
 
 def _all_or_none(values: list[Any]) -> tuple[Any, ...] | None:

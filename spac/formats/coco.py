@@ -11,7 +11,7 @@ from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.keypoints import VISIBLE
 from spac.core.skeleton import AP10K, Skeleton
-from spac.formats.assembly import NO_BOX, UNKNOWN_SPECIES, Entry, Picture, assemble, numbers
+from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble, box_in, numbers
 from spac.formats.files import parsing
 from spac.formats.locating import forward_slashes, locate
 from spac.formats.naming import build_skeleton, placeholder_names, union_of
@@ -27,9 +27,8 @@ def recognises(content: Any) -> bool:
     return isinstance(content, dict) and "images" in content and bool({"annotations", "categories"} & content.keys())
 
 
-def read(content: Any, path: Path) -> Dataset:
+def read(content: Any, path: Path, notes: Notes) -> Dataset:
     """Categories with different keypoint lists meet on the union of their names."""
-    notes = Notes()
     if isinstance(content, list):
         ids = dict.fromkeys(result["image_id"] for result in content)
         content = {"images": [{"id": id, "file_name": id} for id in ids], "annotations": content}
@@ -68,7 +67,9 @@ class _Categories:
 
     def __init__(self, categories: list[Json], annotations: list[Json], notes: Notes) -> None:
         self.species = {str(category["id"]): str(category.get("name") or UNKNOWN_SPECIES) for category in categories}
-        own = {str(category["id"]): _skeleton(category, notes) for category in categories if category.get("keypoints")}
+        own = {
+            str(category["id"]): skeleton_of(category, notes) for category in categories if category.get("keypoints")
+        }
         used = {str(annotation.get("category_id")) for annotation in annotations}
         in_use = [skeleton for id, skeleton in own.items() if id in used] or list(own.values())
         self.skeleton = union_of(in_use or [_unnamed_skeleton(annotations, notes)])
@@ -80,7 +81,7 @@ class _Categories:
         return self._columns.get(category) or list(range(len(self.skeleton)))
 
 
-def _skeleton(category: Json, notes: Notes) -> Skeleton:
+def skeleton_of(category: Json, notes: Notes) -> Skeleton:
     edges = category.get("skeleton") or []
     # COCO counts edges from 1, but ATRW and Animal Kingdom count from 0.
     first = 0 if any(0 in edge for edge in edges) else 1
@@ -111,11 +112,10 @@ def _entry(annotation: Json, categories: _Categories, name: str, notes: Notes) -
         scores = _scores(annotation, points, columns)
     elif given.size:
         notes.count("Animals read as a box only, because their keypoints do not number 3 for each name", name)
-    box = numbers(annotation.get("bbox") or NO_BOX).ravel()[:4]
     return Entry(
         points[:, :2],
         points[:, 2] if scores is None else VISIBLE * points.any(axis=1),
-        box if len(box) == 4 else NO_BOX,
+        box_in(annotation.get("bbox")),
         categories.species.get(category) or str(annotation.get("animal") or UNKNOWN_SPECIES),
         scores,
         annotation.get("id"),

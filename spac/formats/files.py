@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import yaml
 
@@ -40,6 +40,23 @@ def read_yaml(path: Path) -> Any:
 
 def write_yaml(content: dict[str, Any], path: Path) -> None:
     path.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None), "utf-8")
+
+
+def plain(value: Any) -> Any:
+    """A NumPy number or array as JSON takes it."""
+    return value.tolist()
+
+
+class JsonList:
+    """Writes the items of a JSON list as they come, one to a line."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._separator = "\n"
+
+    def append(self, item: Any) -> None:
+        self._file.write(self._separator + json.dumps(item, default=plain))
+        self._separator = ",\n"
 
 
 @contextmanager

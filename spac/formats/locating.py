@@ -35,7 +35,7 @@ def locate(names: Sequence[str], label_file: Path) -> list[Path]:
     """
     home = Path(os.path.normpath(label_file.absolute())).parent
     folders = {posixpath.dirname(name) for name in names}
-    shared = len(os.path.commonprefix([folder.split("/") for folder in folders]))
+    shared = len(os.path.commonprefix([folder.split("/") for folder in folders]))  # noqa: RUF071 - on lists of parts
     search = _Search(_roots(home, label_file.stem))
     places = {folder: search.places(folder, shared) for folder in folders}
     paths = []

@@ -1,0 +1,152 @@
+"""YOLO pose: a YAML file, and a text file of fractions for each picture."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spac.core.dataset import Dataset
+from spac.core.errors import SpacError
+from spac.core.images import find_images, read_header
+from spac.core.keypoints import VISIBLE
+from spac.core.skeleton import Skeleton
+from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble
+from spac.formats.files import read_json, read_text
+from spac.formats.locating import forward_slashes, locate
+from spac.formats.naming import build_skeleton, pairs_in, placeholder_names, union_of
+from spac.formats.notes import Notes
+
+SPLITS = {"train": "train", "val": "validation", "valid": "validation", "test": "test"}
+# Our exports list their pictures here, since YOLO has no place for order, sizes or other split names.
+PICTURE_LIST = "pictures.json"
+
+
+def recognises(config: Any) -> bool:
+    return isinstance(config, dict) and "kpt_shape" in config
+
+
+def read(config: dict[str, Any], path: Path, notes: Notes) -> Dataset:
+    home = path.absolute().parent
+    classes = _Classes.read(config, notes)
+    listed = {item["file"]: item for item in read_json(home / PICTURE_LIST)} if (home / PICTURE_LIST).is_file() else {}
+    absent = {label_file(home / name): home / name for name in listed}
+    found: dict[Path, str] = {}
+    for key in filter(config.get, SPLITS):
+        for place in config[key] if isinstance(config[key], list) else [config[key]]:
+            for image in _images(
+                forward_slashes(place), forward_slashes(config.get("path") or "."), home, absent, notes
+            ):
+                if found.setdefault(image, SPLITS[key]) != SPLITS[key] and not listed:
+                    notes.count("Pictures that stand in two splits, read only in the first", image.name)
+    pictures = []
+    for image, split in found.items():
+        name = forward_slashes(relpath(image, home))
+        about = listed.get(name, {"split": split})
+        if size := _size(image, about):
+            animals = list(classes.animals(label_file(image), size, notes))
+            pictures.append(Picture(name, image, animals, size=size, split=about["split"]))
+        else:
+            notes.count("Missing or unreadable pictures, left out since YOLO labels need the picture's size", name)
+    if not pictures:
+        raise SpacError(f"None of the pictures that {path} points to can be read. {' '.join(notes.lines[-1:])}")
+    order = {name: index for index, name in enumerate(listed)}
+    pictures.sort(key=lambda picture: order.get(picture.name, len(order)))
+    return assemble(classes.skeleton, pictures, notes)
+
+
+def label_file(image: Path) -> Path:
+    return _label_folder(image.parent) / f"{image.stem}.txt"
+
+
+def _label_folder(folder: Path) -> Path:
+    """The last "images" in a path becomes "labels"."""
+    head, found, tail = f"{folder.as_posix()}/".rpartition("/images/")
+    return Path(f"{head}/labels/{tail}") if found else folder
+
+
+def _images(place: str, root: str, home: Path, absent: dict[Path, Path], notes: Notes) -> list[Path]:
+    """The pictures of a folder or a list file, and a stand-in for each label file that has none."""
+    parts = place.split("/")
+    # Roboflow's "../train/images" means "train/images", and absolute paths go stale when a project moves.
+    tails = [home.joinpath(*parts[gone:]) for gone in range(1, len(parts)) if ".." not in parts[gone:]]
+    whole = [home / root / place, home / place]
+    tries = tails[:1] + whole + tails if parts[0] == ".." else whole + tails if len(parts) > 2 else whole
+    source = next((path for path in tries if path.exists() or _label_folder(path).is_dir()), None)
+    if source is None:
+        notes.count("Folders that the YAML file names, but which are missing", place)
+        return []
+    if source.is_file():
+        return locate([forward_slashes(line) for line in read_text(source).splitlines() if line.strip()], source)
+    images = find_images(source) if source.is_dir() else []
+    folder, claimed = _label_folder(source), {label_file(image) for image in images}
+    orphans = [file for file in folder.rglob("[!.]*.txt") if file not in claimed and file.name != "classes.txt"]
+    stand_ins = [absent.get(file) or source / file.relative_to(folder).with_suffix(".jpg") for file in orphans]
+    return sorted(images + stand_ins)
+
+
+def _size(image: Path, about: dict[str, Any]) -> tuple[int, int] | None:
+    try:
+        return read_header(image).size
+    except SpacError:
+        return (int(about["width"]), int(about["height"])) if "width" in about else None
+
+
+@dataclass(frozen=True)
+class _Classes:
+    """The species and keypoints that the lines of a label file speak of."""
+
+    skeleton: Skeleton
+    shape: tuple[int, int]  # points in a line, and numbers for each
+    species: dict[int, str]
+    columns: dict[int, list[int]]
+
+    @classmethod
+    def read(cls, config: dict[str, Any], notes: Notes) -> "_Classes":
+        count, depth = map(int, config["kpt_shape"])
+        if count < 1 or depth not in (2, 3):
+            raise SpacError(f"kpt_shape is {config['kpt_shape']}, but it must be [keypoints, 2] or [keypoints, 3].")
+        species = _by_class(config.get("names") or ())
+        given = config.get("kpt_names") or config.get("node_names") or placeholder_names(count)
+        names = _by_class(given) if isinstance(given, dict) else {0: given}
+        if any(len(own) != count for own in names.values()):
+            raise SpacError(f"The YAML file's keypoint names do not number {count}, as its kpt_shape says.")
+        pairs = pairs_in(config.get("flip_idx") or (), notes)
+        skeletons = {id: build_skeleton(own, notes, config.get("skeleton") or (), pairs) for id, own in names.items()}
+        skeleton = union_of(skeletons.values())
+        columns = {id: own.shared_with(skeleton)[1] for id, own in skeletons.items()}
+        return cls(skeleton, (count, depth), {id: str(name) for id, name in species.items()}, columns)
+
+    def animals(self, file: Path, size: tuple[int, int], notes: Notes) -> Iterator[Entry]:
+        for number, line in enumerate(read_text(file).splitlines() if file.is_file() else (), 1):
+            if not line.strip():
+                continue
+            place = f"line {number} of {file.name}"
+            try:
+                yield self._animal(np.array(line.split(), float), size, place, notes)
+            except (ValueError, OverflowError):
+                notes.count("Lines left out because they are not a class, a box and kpt_shape's numbers", place)
+
+    def _animal(self, values: np.ndarray, size: tuple[int, int], place: str, notes: Notes) -> Entry:
+        count, depth = self.shape
+        id, (x, y, width, height) = int(values[0]), values[1:5]
+        predicted = len(values) == 6 + count * depth  # predictions end in a confidence
+        points = np.zeros((len(self.skeleton), 3))
+        if len(values) > 5:
+            given = values[5 : len(values) - predicted].reshape(count, depth)
+            points[self.columns.get(id, slice(count)), :depth] = given
+        placed = points[:, :2].any(axis=1)
+        scores = points[:, 2] if predicted and depth == 3 else None
+        flags = points[:, 2] if depth == 3 and not predicted else VISIBLE * (placed & (points[:, :2] != -1).any(axis=1))
+        notes.count(
+            "Points with coordinates but visibility 0, read as unlabelled", place, (placed & (flags == 0)).sum()
+        )
+        notes.count("Animals whose class has no name", place, id not in self.species)
+        box = np.array([x - width / 2, y - height / 2, width, height]) * (*size, *size)
+        return Entry(points[:, :2] * size, flags, box, self.species.get(id, UNKNOWN_SPECIES), scores)
+
+
+def _by_class(values: Any) -> dict[int, Any]:
+    return {int(id): value for id, value in (values.items() if isinstance(values, dict) else enumerate(values))}
