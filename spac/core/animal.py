@@ -45,6 +45,7 @@ class Animal:
     weights: Array  # (V, J) float32, rows summing to 1
     coat: Coat
     anchors: Anchors
+    neck_mobility: float = 1.0  # the share of a pose's neck and head turns that this body can follow
 
     def __post_init__(self) -> None:
         count = len(self.vertices)

@@ -7,7 +7,6 @@ those same axes, and a pose holds only turns away from rest, so one pose suits b
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from spac.core.arrays import Array, require_shape
 from spac.core.errors import SpacError
@@ -58,11 +57,15 @@ class Pose:
     @classmethod
     def from_rotations(cls, rotations: Array) -> "Pose":
         """The inverse of `rotations`."""
+        from scipy.spatial.transform import Rotation  # late: label readers import this module only for its names
+
         return cls(Rotation.from_matrix(rotations).as_euler("zxy", degrees=True) * (-1, 1, 1))
 
     @property
     def rotations(self) -> Array:
         """(J, 3, 3): each joint's turn relative to its parent."""
+        from scipy.spatial.transform import Rotation
+
         return Rotation.from_euler("zxy", self.angles * (-1, 1, 1), degrees=True).as_matrix()
 
     def mirrored(self) -> "Pose":

@@ -1,0 +1,126 @@
+"""Generated backgrounds: ground in the camera's perspective, sky, and far hills, woods and walls."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from spac.core.arrays import Array
+from spac.rendering.camera import Camera
+
+Rgb = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Habitat:
+    ground: tuple[Rgb, Rgb]
+    plants: Rgb
+    grass: float  # the chance of standing grass
+    woods: float  # the chance of trees close behind
+    built: float  # the chance of walls, and of fences
+    odds: float
+
+
+HABITATS = {
+    "savanna": Habitat(((196, 170, 118), (150, 128, 84)), (92, 104, 56), 0.8, 0.4, 0.05, 3),
+    "meadow": Habitat(((112, 146, 60), (84, 112, 48)), (58, 88, 42), 0.8, 0.45, 0.3, 3),
+    "forest": Habitat(((92, 78, 52), (66, 90, 44)), (52, 84, 40), 0.5, 1.0, 0.03, 1.5),
+    "desert": Habitat(((200, 164, 122), (166, 112, 74)), (116, 116, 76), 0.2, 0.2, 0.05, 1.2),
+    "farmyard": Habitat(((160, 146, 126), (116, 104, 90)), (70, 98, 52), 0.1, 0.4, 0.85, 1.6),
+    "snowfield": Habitat(((232, 235, 240), (196, 204, 216)), (62, 70, 62), 0.1, 0.5, 0.15, 0.4),
+}
+
+
+def draw_habitat(rng: np.random.Generator) -> str:
+    odds = np.array([habitat.odds for habitat in HABITATS.values()])
+    return list(HABITATS)[rng.choice(len(odds), p=odds / odds.sum())]
+
+
+def clouds(size: tuple[int, int], rng: np.random.Generator, *, coarsest: int = 4, roughness: float = 0.6) -> Array:
+    """(H, W) fractal noise of deviation about 1."""
+    noise, cells, strength = rng.standard_normal((coarsest, coarsest), np.float32), coarsest, 1.0
+    while cells * 3 < max(size) and cells < 128:
+        cells, strength = cells * 2, strength * roughness
+        noise = cv2.resize(noise, (cells, cells), interpolation=cv2.INTER_CUBIC)
+        noise += strength * rng.standard_normal((cells, cells), np.float32)
+    return cv2.resize(noise / noise.std(), size)
+
+
+def tinted(color: Rgb | Array, rng: np.random.Generator, spread: float = 0.15) -> Array:
+    return np.clip(np.array(color) * np.exp(rng.normal(0, spread) + rng.normal(0, spread / 3, 3)), 0, 255)
+
+
+def _gradient(values: Array, low: Array, high: Array) -> Array:
+    """uint8 RGB that runs from one colour to another as `values` runs from 0 to 1."""
+    table = np.linspace(low, high, 256).clip(0, 255).astype(np.uint8)[:, None]
+    return cv2.applyColorMap((values.clip(0, 1) * 255).astype(np.uint8), table)
+
+
+def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
+    """(H, W, 3) uint8. `scale` is the animal's size in metres, which the details keep pace with."""
+    width, height = camera.size
+    image = _ground(camera, habitat, scale, rng)
+    # The ground ends some way behind the animal, and whatever stands there rises from that line.
+    edge = np.array([0, 0, -scale * np.exp(rng.uniform(0.7, 4.5))])
+    line = int(np.clip(camera.project(edge)[0][1] + 0.03 * height, 0, height))
+    if line < 2:
+        return image
+    rows, size = np.arange(line, dtype=np.float32)[:, None], (width, line)
+    blue, haze = (
+        tinted(((105, 150, 215), (170, 190, 220), (200, 202, 206))[rng.integers(3)], rng),
+        tinted((228, 230, 232), rng, 0.07),
+    )
+    far = _gradient(rows / height + rng.uniform(0, 0.3) * clouds(size, rng) + 0.1, blue, haze)
+
+    def layer(picture: Array, tallness: float, raggedness: float) -> None:
+        top = line - height * tallness * (1 + raggedness * clouds(size, rng, roughness=0.4 + raggedness / 2))
+        cv2.copyTo(picture, (rows > top).astype(np.uint8), far)
+
+    plants = tinted(habitat.plants, rng, 0.25)
+    if rng.random() < 0.5:
+        hill = 0.55 * plants + 0.45 * blue
+        layer(_gradient(0.5 + 0.25 * clouds(size, rng), 0.85 * hill, 1.1 * hill), rng.uniform(0.03, 0.3), 0.2)
+    tallness = rng.uniform(0.15, 0.9) if rng.random() < habitat.woods else rng.uniform(0, 0.07)
+    layer(_gradient(0.45 + 0.28 * clouds(size, rng, roughness=0.95), 0.2 * plants, 1.7 * plants), tallness, 0.45)
+    if rng.random() < habitat.built * 0.7:
+        _wall(far, rng)
+    image[:line] = far
+    return image
+
+
+def _ground(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
+    first, second = (tinted(color, rng) for color in habitat.ground)
+    texture = _gradient(0.5 + 0.3 * clouds((256, 256), rng, roughness=0.8), first, second)
+    metres = scale * rng.uniform(0.015, 0.05)
+    to_pixels = camera.ground_to_pixels @ np.diag([metres, metres, 1])
+    to_texture = np.linalg.inv(to_pixels)
+    # Wrapping here keeps texture coordinates small near the horizon, where OpenCV's own would crawl.
+    x, y = np.arange(camera.size[0], dtype=np.float32), np.arange(camera.size[1], dtype=np.float32)[:, None]
+    u, v, w = (a * x + (b * y + c) for a, b, c in to_texture.tolist())
+    w = np.maximum(w, 1 / (camera.distance * 60))
+    image = cv2.remap(
+        texture, (u / w).clip(-2e3, 2e3), (v / w).clip(-2e3, 2e3), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
+    )
+    grain = rng.standard_normal(
+        (camera.size[1] // rng.integers(2, 4), camera.size[0] // rng.integers(2, 6)), np.float32
+    )
+    return multiplied(image, 1 + rng.uniform(0.02, 0.14) * cv2.resize(grain, camera.size))
+
+
+def multiplied(image: Array, factor: Array) -> Array:
+    """A uint8 RGB picture times an (H, W) float32 factor."""
+    return cv2.multiply(image, cv2.merge([factor] * 3), dtype=cv2.CV_8U)
+
+
+def _wall(image: Array, rng: np.random.Generator) -> None:
+    height, width = image.shape[:2]
+    left, right = sorted(rng.uniform(-0.7, 1.7, 2) * width)
+    top, step = int(height * rng.uniform(-0.3, 0.8)), max(3, int(width * rng.uniform(0.02, 0.1)))
+    color = tinted(((150, 80, 60), (200, 196, 186), (110, 90, 70), (120, 124, 130))[rng.integers(4)], rng, 0.25)
+    upright = rng.random() < 0.5
+    for start in range(int(left), int(right), step) if upright else range(top, height, step):
+        corners = (
+            ((start, top), (start + step, height)) if upright else ((int(left), start), (int(right), start + step))
+        )
+        cv2.rectangle(image, *corners, tinted(color, rng, 0.07).tolist(), cv2.FILLED)
+        cv2.rectangle(image, *corners, (0.6 * color).tolist(), 1)

@@ -1,0 +1,87 @@
+"""The one module that imports pyrender. Use it only in a process that never imports torch, on one thread."""
+
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.rendering.camera import Camera
+
+_GL_ADVICE = "On Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1 libgl1-mesa-dri"
+
+
+@dataclass(frozen=True, eq=False)
+class LitMesh:
+    vertices: Array  # (V, 3) in the world
+    faces: Array
+    colors: Array  # (V, 3), already lit
+    uv: Array
+    texture: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    color: Array  # (H, W, 4) uint8, multiplied by its alpha
+    ids: Array  # (H, W) uint8: n + 1 where mesh n is nearest
+    depth: Array  # (H, W) float32, 0 where there is no mesh
+
+
+@cache
+def _start() -> tuple[ModuleType, Any]:
+    if sys.platform == "linux":
+        os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+        # pyrender's viewer needs a display's libraries merely to be imported, and we never open it.
+        viewer = sys.modules["pyrender.viewer"] = ModuleType("pyrender.viewer")
+        vars(viewer)["Viewer"] = None
+    try:
+        import pyrender
+        from OpenGL.raw.GL.VERSION.GL_1_1 import glGenTextures
+
+        renderer = pyrender.OffscreenRenderer(4, 4)
+    except Exception as error:  # the GL loaders raise many unrelated types
+        raise SpacError(f"OpenGL did not start ({type(error).__name__}: {error}). {_GL_ADVICE}") from error
+
+    def new_texture(count: int) -> int:
+        """The wrapper in the PyOpenGL that pyrender pins fails on Python 3.12."""
+        names = np.zeros(count, np.uint32)
+        glGenTextures(count, names)
+        return int(names[0])
+
+    pyrender.texture.glGenTextures = new_texture
+    return pyrender, renderer
+
+
+def rasterize(meshes: list[LitMesh], camera: Camera) -> Raster:
+    pyrender, renderer = _start()
+    renderer.viewport_width, renderer.viewport_height = camera.size
+    scene = pyrender.Scene(bg_color=(0.0, 0.0, 0.0, 0.0))
+    (fx, _, cx), (_, fy, cy), _ = camera.intrinsics
+    lens = pyrender.IntrinsicsCamera(fx, fy, cx, cy, znear=camera.distance / 20, zfar=camera.distance * 20)
+    scene.add(lens, pose=np.linalg.inv(camera.world_to_camera) @ np.diag([1, -1, -1, 1]))
+    nodes = {scene.add(_mesh(pyrender, mesh)): number for number, mesh in enumerate(meshes, start=1)}
+    flags = pyrender.RenderFlags
+    color, _ = renderer.render(scene, flags.FLAT | flags.RGBA | flags.SKIP_CULL_FACES)
+    # Only this pass samples at pixel centres.
+    ids, depth = renderer.render(scene, flags.SEG | flags.SKIP_CULL_FACES, seg_node_map=nodes)
+    return Raster(color, ids[..., 0], depth)
+
+
+def _mesh(pyrender: ModuleType, mesh: LitMesh) -> Any:
+    sampler = pyrender.Sampler(magFilter=pyrender.GLTF.LINEAR, minFilter=pyrender.GLTF.LINEAR)
+    # RGBA, because pyrender garbles RGB rows whose length is not a multiple of 4.
+    opaque = np.dstack([mesh.texture, np.full(mesh.texture.shape[:2], 255, np.uint8)])
+    texture = pyrender.Texture(source=opaque, source_channels="RGBA", sampler=sampler)
+    primitive = pyrender.Primitive(
+        positions=mesh.vertices,
+        indices=mesh.faces,
+        color_0=np.column_stack([mesh.colors, np.ones(len(mesh.colors), np.float32)]),
+        texcoord_0=mesh.uv * (1, -1) + (0, 1),  # OpenGL counts rows from the bottom
+        material=pyrender.MetallicRoughnessMaterial(baseColorTexture=texture, alphaMode="OPAQUE"),
+    )
+    return pyrender.Mesh([primitive])

@@ -1,0 +1,136 @@
+"""Everything that decides what a synthetic picture shows."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from spac.animals.species import Species, load_species
+from spac.core.animal import Animal
+from spac.core.errors import SpacError
+from spac.core.images import find_images
+from spac.core.skeleton import AP10K, SKELETONS, Skeleton
+from spac.priors import Prior, bundled_prior, load_prior
+from spac.priors.storage import WEIGHTS
+
+POSES = ("vae", "uniform", "legs")
+SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
+MOST_IN_A_HERD = 12
+
+
+@dataclass(frozen=True)
+class SceneOverrides:
+    """Choices to fix instead of drawing them at random. Angles are degrees."""
+
+    behaviour: str | None = None
+    azimuth: float | None = None  # of the camera: 0 faces the animal, 90 is at its left
+    elevation: float | None = None
+    sun_azimuth: float | None = None  # 0 is behind the camera
+    sun_elevation: float | None = None
+    night: bool | None = None
+    herd: int | None = None  # how many animals are placed
+    occluders: bool | None = None  # False also keeps the whole animal in the frame
+    habitat: str | None = None
+
+
+@dataclass(frozen=True)
+class SceneSettings:
+    species: tuple[str, ...] = ()  # built-in names, or paths of species files
+    animals: tuple[str, ...] = ()  # paths of rigged glTF files
+    count: int = 1
+    seed: int = 0
+    size: tuple[int, int] = (512, 512)  # width, height
+    skeleton: Skeleton = AP10K
+    backgrounds: str | None = None
+    poses: str = "vae"
+    prior: str | None = None
+    overrides: SceneOverrides = field(default_factory=SceneOverrides)
+
+    @property
+    def species_names(self) -> tuple[str, ...]:
+        return tuple(kind.name if isinstance(kind, Species) else kind.species for kind in load_inputs(self).kinds)
+
+    def check(self) -> None:
+        """Refuse what could not be rendered, before any work starts."""
+        load_inputs.cache_clear()
+        if not self.species and not self.animals:
+            raise SpacError("Name at least one --species, or give a rigged --animal file.")
+        if self.poses not in POSES:
+            raise SpacError(f"Unknown poses {self.poses!r}. Choose from {', '.join(POSES)}.")
+        if self.poses == "legs" and self.prior:
+            raise SpacError("--poses legs is a bundled prior, so it cannot be combined with --prior.")
+        if self.seed < 0:
+            raise SpacError("The seed must be 0 or more.")
+        if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in self.size):
+            raise SpacError(f"Each side of a picture must be {SMALLEST_SIDE} to {LARGEST_SIDE} pixels.")
+        if self.overrides.herd is not None and not 1 <= self.overrides.herd <= MOST_IN_A_HERD:
+            raise SpacError(f"A herd has 1 to {MOST_IN_A_HERD} animals.")
+        if unknown := [key for key in self.skeleton.keys if key not in SKELETONS["both"].keys]:
+            known = ", ".join(SKELETONS["both"].keys)
+            raise SpacError(f"Synthetic animals have no keypoint named {', '.join(unknown)}. They have: {known}.")
+        if repeated := {name for name in self.species_names if self.species_names.count(name) > 1}:
+            raise SpacError(f"{', '.join(sorted(repeated))} is given twice. Each species needs a name of its own.")
+
+    def describe(self) -> dict[str, Any]:
+        """JSON values that tell these settings from any others, with digests in place of local paths."""
+        inputs = load_inputs(self)
+        own = [kind for name, kind in zip(self.species, inputs.kinds, strict=False) if name.lower().endswith(".toml")]
+        rigs = zip(self.species_names[len(self.species) :], self.animals, strict=True)
+        described = {
+            "species": self.species_names,
+            "species_files": {
+                kind.name: _digest(kind.model_dump_json().encode()) for kind in own if isinstance(kind, Species)
+            },
+            "animals": {name: _rig_digest(path) for name, path in rigs},
+            "count": self.count,
+            "seed": self.seed,
+            "size": self.size,
+            "keypoints": self.skeleton.names,
+            "backgrounds": self.backgrounds and _digest(*(_file_digest(photo) for photo in inputs.photos)),
+            "poses": self.poses,
+            "prior": self.prior and _digest(_file_digest(Path(self.prior) / WEIGHTS)),
+            "overrides": {name: value for name, value in asdict(self.overrides).items() if value is not None},
+        }
+        return json.loads(json.dumps(described))
+
+
+@dataclass(frozen=True, eq=False)
+class SceneInputs:
+    """The files that settings name, read."""
+
+    kinds: tuple[Species | Animal, ...]
+    photos: tuple[Path, ...]
+    own_prior: Prior | None
+
+    def prior_for(self, plan: str, poses: str) -> Prior:
+        return self.own_prior or bundled_prior("legs" if poses == "legs" else plan)
+
+
+@lru_cache(maxsize=4)
+def load_inputs(settings: SceneSettings) -> SceneInputs:
+    kinds: list[Species | Animal] = [load_species(name) for name in settings.species]
+    if settings.animals:
+        from spac.animals.gltf import load_rig
+
+        kinds += [load_rig(Path(path)) for path in settings.animals]
+    photos = tuple(find_images(Path(settings.backgrounds))) if settings.backgrounds else ()
+    if settings.backgrounds and not photos:
+        raise SpacError(f"There are no pictures in {settings.backgrounds} to use as backgrounds.")
+    return SceneInputs(tuple(kinds), photos, load_prior(settings.prior) if settings.prior else None)
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _rig_digest(path: str) -> str:
+    from spac.animals.gltf import rig_digest
+
+    return rig_digest(Path(path))[:16]

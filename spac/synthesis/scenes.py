@@ -1,0 +1,147 @@
+"""One synthetic sample from its index: choose the animals, pose and place them, aim a camera, render."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from spac.animals.building import Body, dress_body, shape_body
+from spac.animals.species import Species
+from spac.animals.stance import Stance, grounded
+from spac.core.animal import Animal
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.core.sample import Sample
+from spac.core.seeds import stream
+from spac.rendering.backgrounds import photo_background
+from spac.rendering.camera import aim_camera, draw_view
+from spac.rendering.compositing import Actor, compose
+from spac.rendering.landscape import HABITATS, draw_habitat, paint_landscape
+from spac.rendering.lighting import draw_light
+from spac.rendering.props import perch, scatter_props
+from spac.synthesis.scene_settings import SceneOverrides, SceneSettings, load_inputs
+
+if TYPE_CHECKING:
+    import trimesh
+
+__all__ = ["BLOCK", "SceneOverrides", "SceneSettings", "posed_mesh", "render_sample", "species_of"]
+
+BLOCK = 16  # consecutive samples of one species, which share a few bodies under different coats
+_BODIES_A_BLOCK = 2
+NIGHT_SHARE, HERD_SHARE = 0.06, 0.16
+_ALOFT = ("climbing", "hanging")
+Choice = TypeVar("Choice")
+
+
+def _kind_index(settings: SceneSettings, index: int) -> int:
+    """Species take turns by block. The last, partial round is shared out evenly."""
+    kinds = len(settings.species) + len(settings.animals)
+    left_over = settings.count % (BLOCK * kinds)
+    into_last_round = index - (settings.count - left_over)
+    return into_last_round * kinds // left_over if 0 <= into_last_round < left_over else index // BLOCK % kinds
+
+
+def species_of(settings: SceneSettings, index: int) -> str:
+    return settings.species_names[_kind_index(settings, index)]
+
+
+def _chosen(override: Choice | None, drawn: Choice) -> Choice:
+    """Both are always evaluated, so fixing one choice leaves the other random ones as they were."""
+    return drawn if override is None else override
+
+
+@lru_cache(maxsize=2 * _BODIES_A_BLOCK)
+def _body(species: Species, seed: int, block: int, slot: int) -> Body:
+    return shape_body(species, stream(seed, block, f"body {species.name} {slot}"))
+
+
+def _actor(settings: SceneSettings, index: int, member: int) -> tuple[Actor, str]:
+    """One member of a sample's herd at the origin, facing +x, and what it is doing."""
+    inputs = load_inputs(settings)
+    kind = inputs.kinds[_kind_index(settings, index)]
+    if isinstance(kind, Animal):
+        animal, never = kind, ("sitting",) * (kind.plan == "hoofed")
+    else:
+        body = _body(kind, settings.seed, index // BLOCK, (index + member) % _BODIES_A_BLOCK)
+        animal, never = dress_body(body, stream(settings.seed, index, f"coat {member}")), kind.never
+    prior, rng = inputs.prior_for(animal.plan, settings.poses), stream(settings.seed, index, f"pose {member}")
+    drawn = prior.choose_behaviour(rng, never + _ALOFT * bool(member))
+    if settings.poses == "uniform":
+        behaviour, pose = "uniform", Stance(animal).draw(lambda: prior.sample_uniform(rng), "uniform")
+    else:
+        behaviour = drawn if member else _chosen(settings.overrides.behaviour, drawn)
+        pose = Stance(animal).draw(lambda: prior.sample(rng, behaviour), behaviour)
+    return Actor(animal, pose, *grounded(animal, pose)), behaviour
+
+
+def _moved(actor: Actor, heading: float, place: Array) -> Actor:
+    turn = Rotation.from_euler("y", heading, degrees=True).as_matrix().T.astype(np.float32)
+    return replace(
+        actor, vertices=actor.vertices @ turn + place.astype(np.float32), anchors=actor.anchors @ turn + place
+    )
+
+
+def _join_herd(herd: list[Actor], newcomer: Actor, heading: float, rng: np.random.Generator) -> Actor:
+    """Stand beside or behind the others, on ground of its own."""
+    turned = _moved(newcomer, heading, np.zeros(3))
+    own, *taken = (np.quantile(actor.vertices[::20, ::2], (0, 1), axis=0) for actor in (turned, *herd))
+    reach = np.ptp(herd[0].vertices[::20], axis=0).max()
+    while True:
+        place = rng.uniform((-1.0, -1.3), (1.0, 0.25)) * reach
+        if all(((own[0] + place > high) | (own[1] + place < low)).any() for low, high in taken):
+            return _moved(turned, 0, np.array([place[0], 0, place[1]]))
+        reach *= 1.02
+
+
+def render_sample(settings: SceneSettings, index: int) -> Sample:
+    """Uses OpenGL, so call it only in a render worker."""
+    fixed, photos = settings.overrides, load_inputs(settings).photos
+    view, scene, scenery = (stream(settings.seed, index, stage) for stage in ("view", "scene", "scenery"))
+    night = _chosen(fixed.night, bool(scene.random() < NIGHT_SHARE))
+    herd_size = _chosen(fixed.herd, 1 + int(scene.random() < HERD_SHARE) * int(scene.integers(1, 3)))
+    habitat = _chosen(fixed.habitat, draw_habitat(scene))
+    if habitat not in HABITATS:
+        raise SpacError(f"Unknown habitat {habitat!r}. Choose from {', '.join(HABITATS)}.")
+    azimuth, elevation = map(_chosen, (fixed.azimuth, fixed.elevation), draw_view(view))
+
+    main, behaviour = _actor(settings, index, 0)
+    scale = float(np.ptp(main.vertices[::20], axis=0).max())
+    heading = -90 - azimuth  # the camera stays on +z, and the animal turns
+    herd = [_moved(main, heading, np.array([0, 0.5 * scale * (behaviour in _ALOFT), 0]))]
+    for member in range(1, herd_size):
+        herd.append(_join_herd(herd, _actor(settings, index, member)[0], heading + scene.normal(0, 70), scene))
+
+    subject, anchors = herd[0].vertices[::5], dict(zip(main.animal.anchors.names, herd[0].anchors, strict=True))
+    camera = aim_camera(subject, anchors["head"], elevation, settings.size, view, whole=fixed.occluders is False)
+    sun = stream(settings.seed, index, "light")
+    light = draw_light(sun, camera, night=night, azimuth=fixed.sun_azimuth, elevation=fixed.sun_elevation)
+    props = scatter_props(camera, HABITATS[habitat], subject, scenery, in_front=fixed.occluders)
+    if photos:
+        # The photo is the scenery: keep only the props that stand among the animals.
+        props = [strokes for strokes in props if strokes.lines[..., 2].mean() > subject[:, 2].min()]
+        backdrop = photo_background(photos, settings.size, scenery)
+    else:
+        backdrop = paint_landscape(camera, HABITATS[habitat], scale, scenery)
+    if behaviour in _ALOFT:
+        grip = max(anchors["left_front_paw"], anchors["right_front_paw"], key=lambda hand: hand[1])
+        props.append(perch(grip, scale, behaviour == "climbing", scenery))
+
+    sample = compose(herd, camera, light, backdrop, props, settings.skeleton, scenery)
+    origin = {"seed": settings.seed, "index": index, "behaviour": behaviour, "night": night}
+    return replace(sample, origin=origin | {"habitat": None if photos else habitat})
+
+
+def posed_mesh(settings: SceneSettings, index: int) -> "trimesh.Trimesh":
+    """A sample's main animal in its pose and coat, for viewing in 3D."""
+    import trimesh
+
+    actor, _ = _actor(settings, index, 0)
+    coat = actor.animal.coat
+    column, row = (coat.uv % 1 * coat.texture.shape[1::-1]).astype(int).T
+    texels = coat.texture[row.clip(max=len(coat.texture) - 1), column.clip(max=coat.texture.shape[1] - 1)]
+    linear = (coat.colors * texels / 255) ** 2.2  # glTF keeps vertex colours linear
+    return trimesh.Trimesh(
+        actor.vertices, actor.animal.faces, vertex_colors=(255 * linear).astype(np.uint8), process=False
+    )
