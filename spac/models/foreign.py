@@ -1,7 +1,4 @@
-"""Other people's pose checkpoints: transformers' ViTPose, the original ViTPose and ViTPose+, and mmpose's HRNet.
-
-Human COCO and AP-10K both have 17 keypoints, so a head is used only when something states its keypoints' names.
-"""
+"""Other people's pose checkpoints: transformers' ViTPose, the original ViTPose and ViTPose+, and mmpose's HRNet."""
 
 import re
 from dataclasses import dataclass
@@ -9,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from spac.core.errors import SpacError
-from spac.core.skeleton import AP10K, Skeleton, canonical_name
+from spac.core.skeleton import AP10K, Skeleton
 from spac.models.building import backbone_name
 from spac.models.config import NO_WEIGHTS, ModelConfig
 from spac.models.files import read_beside, read_checkpoint
+from spac.models.head_names import listed_names, mmpose_recipe, objection, stated_names
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import READOUT, PoseNetwork, State
 from spac.models.pose_model import PoseModel
@@ -26,8 +24,6 @@ _HEAD_LAYERS = {
     "deconv1": "trunk.0", "batchnorm1": "trunk.1", "deconv2": "trunk.3", "batchnorm2": "trunk.4", "conv": "readout.0",
     "deconv_layers": "trunk", "final_layer": "readout.0",
 }  # fmt: skip
-_HUMAN_JOINTS = {"left_wrist", "left_ankle"}
-_PRIMATE_DATA = re.compile("macaque|monkey|chimp|primate", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,13 +46,13 @@ def read_foreign(weights: Path) -> PoseModel | Headless:
     count = len(head[f"{READOUT}0.weight"])
     note = weights.with_suffix(".keypoints.txt")
     if note.is_file():
-        names = [line.strip() for line in note.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-        names = list(AP10K.names) if [name.lower() for name in names] == ["ap10k"] else names
-        if len(names) != count:
-            raise SpacError(f"{note} names {len(names)} keypoints, one to a line, but the model has {count}.")
+        names = listed_names(note, count)
+    elif prefix == _AP10K_HEAD:
+        names = list(AP10K.names)
     else:
-        names = list(AP10K.names) if prefix == _AP10K_HEAD else _stated_names(weights, meta, tensors)
-        if reason := _objection(names, count, meta):
+        # ViTPose+ with a single head has kept its first, which is human whatever the labels say.
+        names = [] if any(".experts." in name for name in tensors) else stated_names(read_beside(weights), meta)
+        if reason := objection(names, count, meta):
             advice = f"If they are an animal's, list their names in {note}, one to a line. It can also be an --init."
             return Headless(network, f"{reason} {advice}")
     skeleton = Skeleton.from_names(names)
@@ -78,10 +74,12 @@ def _network(tensors: State, head: State, meta: dict[str, Any], weights: Path) -
     keypoints, channels = head[f"{READOUT}0.weight"].shape[:2]
     if any(name.startswith("backbone.stage4.") for name in tensors):
         state, shape = hrnet_state(tensors), None
-        unbiased = re.search(r"UDPHeatmap|use_udp\s*=\s*True", _recipe(meta))
+        unbiased = re.search(r"UDPHeatmap|use_udp\s*=\s*True", mmpose_recipe(meta))
         config = ModelConfig(f"hrnet-w{channels}", NO_WEIGHTS, grid="corners" if unbiased else "origins")
     else:
         state, shape = transformer_state(tensors, weights)
+        if shape.patch != 16 or read_beside(weights).get("scale_factor", 4) != 4:
+            raise SpacError(f"{weights} is not a standard ViTPose, with 16-pixel patches and 4 heatmap cells to each.")
         rows, columns = state["backbone.positions"].shape[2:]
         decoder = "classic" if "decoder.trunk.0.weight" in head else "simple"
         name = backbone_name("vitpose", shape)
@@ -89,28 +87,3 @@ def _network(tensors: State, head: State, meta: dict[str, Any], weights: Path) -
     network = PoseNetwork(config, shape, keypoints)
     network.load(state | head, str(weights), optional=set(filter(is_adapter, network.state_dict())))
     return network
-
-
-def _recipe(meta: dict[str, Any]) -> str:
-    """The text of the mmpose config that trained the checkpoint."""
-    return str(meta.get("cfg") or meta.get("config") or "")
-
-
-def _stated_names(weights: Path, meta: dict[str, Any], tensors: State) -> list[str]:
-    if any(".experts." in name for name in tensors):
-        return []  # ViTPose+ with only its first head, which is human whatever the labels say
-    labels = read_beside(weights).get("id2label") or (meta.get("dataset_meta") or {}).get("keypoint_id2name")
-    if labels:
-        return [str(labels[index]) for index in sorted(labels, key=int)]
-    datasets = set(re.findall(r"type\s*=\s*['\"](\w+)Dataset['\"]", _recipe(meta)))
-    return list(AP10K.names) if datasets and datasets <= {"AnimalAP10K", "AP10K"} else []
-
-
-def _objection(names: list[str], count: int, meta: dict[str, Any]) -> str | None:
-    if len(names) != count or names[0] == "LABEL_0":
-        return f"nothing in it shows that its {count} keypoints are an animal's, and most such heads are human."
-    keys = {canonical_name(name) for name in names}
-    dataset = str((meta.get("dataset_meta") or {}).get("dataset_name"))
-    if keys >= _HUMAN_JOINTS and not any("tail" in key for key in keys) and not _PRIMATE_DATA.search(dataset):
-        return "its keypoints are human."
-    return None

@@ -5,11 +5,14 @@ import re
 from spac.core.skeleton import Skeleton
 
 _SIDED = re.compile(r"left|right|(^|_)([lr]|[lr][fhb]|[fhb][lr]|near|far|off)(_|$)")
-_MIDLINE = re.compile(
-    "nose|snout|muzzle|mouth|lip|chin|jaw|beak|bill|tongue|head|poll|crown|skull|nape|neck|throat|mane|withers|chest|"
-    "breast|sternum|thorax|belly|abdomen|body|torso|trunk|spine|dorsal|croup|rump|sacrum|pelvis|tail|cent(er|re)|"
-    "^(mid_?)?back(_(base|middle|mid|end))?$|^hip$"
+_PARTS = (
+    "nose|snout|muzzle|mouth|lip|chin|jaw|beak|bill|tongue|forehead|head|poll|crown|skull|nape|neck|throat|mane|withers|"
+    "chest|breast|sternum|thorax|belly|abdomen|body|torso|trunk|spine|back|dorsal|croup|rump|sacrum|pelvis|hip|tail|"
+    "center|centre|centroid"
 )
+_PLACES = r"base|root|start|tip|end|top|bottom|upper|lower|middle|mid|front|rear|point|set|fin|of|the|\d"
+# A whole name must be made of these words, so `back_base` is on the midline and `back_paw` is not.
+_MIDLINE = re.compile(rf"(?:_|{_PLACES})*(?:{_PARTS})(?:_|{_PLACES}|{_PARTS})*")
 
 
 def unmirrorable_names(skeleton: Skeleton) -> list[str]:
@@ -21,5 +24,5 @@ def unmirrorable_names(skeleton: Skeleton) -> list[str]:
     return [
         skeleton.names[index]
         for index, key in enumerate(skeleton.keys)
-        if index not in paired and (_SIDED.search(key) or not (stated or _MIDLINE.search(key)))
+        if index not in paired and (_SIDED.search(key) or not (stated or _MIDLINE.fullmatch(key)))
     ]

@@ -52,17 +52,20 @@ def transformer_state(foreign: State, weights: Path) -> tuple[State, Transformer
     _join_layers(state)
     _lay_out_positions(state, is_vitpose, config.get("image_size", (256, 192)), weights)
     width, _, patch, _ = state["patches.weight"].shape
+    depth = sum(name.endswith("fc1.weight") and name.startswith("blocks.") for name in state)
+    last_read = (config.get("out_indices") or [depth])[-1]
+    deviation = read_beside(weights, PREPROCESSOR_FILE).get("image_std") or config.get("pretrained_cfg", {}).get("std")
     shape = TransformerShape(
         width=width,
-        depth=sum(name.endswith("fc1.weight") and name.startswith("blocks.") for name in state),
+        depth=last_read if is_vitpose and last_read > 0 else depth,
         heads=config.get("num_attention_heads") or ((12 if width < 1024 else 16) if is_vitpose else width // 64),
         patch=patch,
         mlp_width=len(state["blocks.0.fc1.weight"]),
         class_token=not is_vitpose,
         layer_scale="blocks.0.scale1" in state,
         patch_padding=2 if is_vitpose else 0,
-        epsilon=config.get("layer_norm_eps", 1e-12 if config.get("model_type") == "vit" else 1e-6),
-        unit_range=read_beside(weights, PREPROCESSOR_FILE).get("image_std") == [0.5, 0.5, 0.5],
+        epsilon=config.get("layer_norm_eps", 1e-12 if config.get("model_type", "").startswith("vit") else 1e-6),
+        unit_range=deviation == [0.5, 0.5, 0.5],
     )
     return {f"backbone.{name}": tensor for name, tensor in state.items()}, shape
 

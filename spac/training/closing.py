@@ -11,6 +11,7 @@ from spac.core.dataset import Record
 from spac.core.images import read_image, save_image
 from spac.core.keypoints import Keypoints
 from spac.drawing import contact_sheet, draw_keypoints
+from spac.formats.parquet_folder import write_whole
 from spac.training import folder, validation
 from spac.training.loop import History
 from spac.training.planning import Plan
@@ -64,8 +65,7 @@ def close_run(plan: Plan, history: History, out: Path, processes: int) -> Traini
     text = "".join(f"    {line}\n" for line in report.findings().splitlines())
     page = f"# Training report\n\n{text}\n![Curves]({CURVES_FILE})\n\n![Worst pictures]({WORST_FILE})\n"
     (pictures / TEXT_FILE).write_text(page, encoding="utf-8")
-    with folder.replacing(out / folder.REPORT_FILE) as partial:
-        partial.write_text(json.dumps(report.to_dict(), indent=1), encoding="utf-8")
+    write_whole(out / folder.REPORT_FILE, json.dumps(report.to_dict(), indent=1))
     (out / folder.CHECKPOINT_FILE).unlink(missing_ok=True)
     return report
 

@@ -12,8 +12,10 @@ import torch
 from filelock import FileLock, Timeout
 
 from spac.core.errors import SpacError
+from spac.formats.parquet_folder import replacing
+from spac.models.config import WEIGHTS_FILE
 
-SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = "run.json", "checkpoint.pt", "report.json", "logs"
+SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = "spac-run.json", "checkpoint.pt", "report.json", "logs"
 _LOCK_FILE = ".lock"
 
 
@@ -41,13 +43,13 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
     """Record the run's settings, or make sure that they are those of the run already there."""
     path, text = out / SETTINGS_FILE, json.dumps(settings, indent=1)
     # A run that stopped before it saved anything has nothing to lose.
-    if not any((out / name).exists() for name in (CHECKPOINT_FILE, REPORT_FILE)):
+    if not any((out / name).exists() for name in (CHECKPOINT_FILE, WEIGHTS_FILE, REPORT_FILE)):
         path.write_text(text, encoding="utf-8")
     theirs = read_json(path)
     if changed := [name for name, value in json.loads(text).items() if theirs.get(name) != value]:
         raise SpacError(
             f"{out} holds a run with other settings ({', '.join(changed)}). Repeat its command to resume it, "
-            f"or choose another --out. To go on from a finished model, give it as --init."
+            "or choose another --out. To go on from a finished model, give it as --init."
         )
 
 
@@ -58,19 +60,11 @@ def read_json(path: Path) -> dict[str, Any]:
         raise SpacError(f"{path} is damaged. Choose another --out.") from error
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A place to write, which becomes `path` only when it is whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    yield partial
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
 def write_checkpoint(out: Path, state: dict[str, Any]) -> None:
     with replacing(out / CHECKPOINT_FILE) as partial, partial.open("wb") as file:
         torch.save(state, file)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_checkpoint(out: Path) -> dict[str, Any] | None:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -64,8 +63,7 @@ class Loop:
             logged = self.ranks.first and self.plan.recipe.tensorboard
             self._board = stack.enter_context(self._open_board()) if logged else None
             self._bar = stack.enter_context(self._open_bar())
-            self._saved_at = time.monotonic()
-            self._began = self._saved_at - self.history.seconds
+            self._began, self._saved_at = time.monotonic() - self.history.seconds, -math.inf
             if self.plan.split.rejoins:
                 self._train_until(REJOIN_AT, rejoined=False)
             self._train_until(1.0, rejoined=self.plan.split.rejoins)
@@ -82,7 +80,8 @@ class Loop:
             self.history.before = validation.check(validation.predict(plan.start, self.held_out), self.held_out, 0)
         if plan.fits_readout:
             allowed = _READOUT_TIME * 60 * (plan.minutes or math.inf)
-            fit_readout(plan.model.network, self._maker("readout", rejoined=False), self.learner.dtype, allowed)
+            known = plan.split.skeleton.shared_with(plan.start.skeleton)[0] if plan.start else []
+            fit_readout(plan.model.network, self._maker("readout", rejoined=False), known, self.learner.dtype, allowed)
         self.history.seconds = self.history.lead_seconds = time.monotonic() - began
         return self._state()
 
@@ -98,7 +97,7 @@ class Loop:
         )
         while history.progress < end:
             earlier = history.progress
-            # The first step of a run is taken at the rate of its middle, not at zero.
+            # Each step takes the rate of its middle, so the first is not wasted at zero.
             loss = self.learner.step(next(source), history.step, max(earlier, self._progress(history.step + 0.5)))
             self._pending.append(loss)
             history.step += 1
@@ -109,7 +108,7 @@ class Loop:
             if history.step % _LOSS_STEPS == 0 or history.progress == 1:
                 self._log_loss()
             if ranks.first:
-                self._bar.update(history.progress - self._bar.n)
+                self._show_progress(earlier)
                 due = history.progress >= end or int(history.progress * checks) > int(earlier * checks)
                 if due and self.held_out and not rejoined:
                     self._check()
@@ -123,6 +122,14 @@ class Loop:
         by_steps = step / (plan.steps or math.inf)
         allowed = max(60 * (plan.minutes or math.inf) - history.lead_seconds, 1e-9)
         return min(1.0, max(by_steps, (history.seconds - history.lead_seconds) / allowed))
+
+    def _show_progress(self, earlier: float) -> None:
+        """Move the bar or, where there is no terminal for one, log each tenth of the run."""
+        history = self.history
+        self._bar.update(history.progress - earlier)
+        if self._bar.disable and int(10 * history.progress) > int(10 * earlier) and history.progress < 1:
+            left = (history.seconds - history.lead_seconds) * (1 / history.progress - 1)
+            log.info("Step %d, %.0f%% done, %s left.", history.step, 100 * history.progress, tqdm.format_interval(left))
 
     def _collect_losses(self) -> list[float]:
         self.history.recent_losses += [loss.item() for loss in self._pending]
@@ -178,9 +185,6 @@ class Loop:
             total=1.0,
             initial=self.history.progress,
             bar_format="Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
-            mininterval=0.5 if sys.stderr.isatty() else 30,
-            maxinterval=60,
-            miniters=0,
             smoothing=0.05,
-            disable=not self.ranks.first,
+            disable=None if self.ranks.first else True,
         )

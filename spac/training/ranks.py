@@ -1,5 +1,6 @@
 """The processes of one run. accelerate joins them; only the first touches the output folder."""
 
+import atexit
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +14,11 @@ from spac.models.precision import choose_device
 Result = TypeVar("Result")
 
 
+def _leave_group() -> None:
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+
+
 class Ranks:
     """This process's place among the others."""
 
@@ -23,6 +29,7 @@ class Ranks:
             from accelerate import PartialState  # a second to import
 
             state = PartialState(cpu=self.device.type == "cpu")
+            atexit.register(_leave_group)
             if state.num_processes != self.count:
                 raise SpacError(f"{self.count} processes were started, but accelerate joined {state.num_processes}.")
             self.device, self.index = state.device, state.process_index

@@ -18,8 +18,8 @@ from spac.training.learner import masked_loss
 _BATCH = 8
 
 
-def fit_readout(network: PoseNetwork, maker: CropMaker, dtype: torch.dtype, seconds: float) -> None:
-    """Fit in place, and cut the work short if it would take over `seconds`."""
+def fit_readout(network: PoseNetwork, maker: CropMaker, known: list[int], dtype: torch.dtype, seconds: float) -> None:
+    """Fit in place, and cut the work short if it would take over `seconds`. The `known` keypoints move more slowly."""
     recipe, device, began = maker.recipe, network.mean.device, time.monotonic()
     network.eval()
     bank: list[tuple[list[torch.Tensor], Batch]] = []
@@ -30,12 +30,16 @@ def fit_readout(network: PoseNetwork, maker: CropMaker, dtype: torch.dtype, seco
         if time.monotonic() - began > 0.7 * seconds:
             break
     steps = recipe.readout_steps * len(bank) * _BATCH // recipe.readout_crops
-    optimizer = torch.optim.Adam(network.decoder.readout.requires_grad_().parameters())
+    parameters = list(network.decoder.readout.requires_grad_().parameters())
+    optimizer = torch.optim.Adam(parameters)
     for step, index in enumerate(stream(maker.seed, 0, "readout").permutation(steps) % len(bank)):
         optimizer.param_groups[0]["lr"] = recipe.readout_rate * recipe.rate_at((step + 0.5) / steps)
         features, batch = bank[index]
         masked_loss(network.decoder.read([maps.float() for maps in features]), batch, recipe.sigma).backward()
+        earlier = [parameter.data[known] for parameter in parameters]
         optimizer.step()
+        for parameter, rows in zip(parameters, earlier, strict=True):
+            parameter.data[known] = rows.lerp(parameter.data[known], recipe.readout_known_share)
         optimizer.zero_grad()
         if time.monotonic() - began > seconds:
             break

@@ -56,6 +56,7 @@ class Recipe:
     readout_crops: int = 128
     readout_steps: int = 300
     readout_rate: float = 0.02
+    readout_known_share: float = 0.25  # of that rate, for keypoints that the starting model has
 
     validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
     validation_limit: int = 40  # animals scored at each check

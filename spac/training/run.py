@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 Source = str | Path | Dataset
 
+_LEAST_USABLE = 0.75  # with more faults than this allows, something is wrong with the whole dataset
+
 
 def train(
     data: Source | Sequence[Source],
@@ -74,7 +76,11 @@ def train(
             return report
         length = " or ".join(f"{n:g} {unit}" for n, unit in ((plan.steps, "steps"), (minutes, "minutes")) if n)
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
-        history = loop.run()
+        try:
+            history = loop.run()
+        except KeyboardInterrupt:
+            log.warning("Run the same command again to resume.")
+            raise
         return ranks.on_first(lambda: close_run(plan, history, out, ranks.count))
 
 
@@ -90,9 +96,10 @@ def _check_numbers(steps: int | None, minutes: float | None, seed: int, workers:
 def _read(source: Source, skeleton: str | Path | None) -> Dataset:
     dataset = source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton)
     problems = find_problems(dataset)
-    if problems.errors:
-        name = "The data" if isinstance(source, Dataset) else source
-        raise SpacError(f"{name} cannot be trained on: {problems.errors[0]} `spac check` lists every fault.")
-    for warning in problems.warnings:
-        log.warning("%s", warning)
-    return dataset
+    usable = problems.usable()
+    if len(usable) < _LEAST_USABLE * len(dataset):
+        counts = f"Only {len(usable)} of {len(dataset)} pictures are usable"
+        raise SpacError(f"{counts}. {problems.errors[0]} `spac check` lists every fault.")
+    for line in (*(f"Left out of training: {error}" for error in problems.errors), *problems.warnings):
+        log.warning("%s", line)
+    return usable

@@ -1,0 +1,137 @@
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from spac.core.errors import SpacError
+from spac.core.skeleton import AP10K, Skeleton
+from spac.models import ModelConfig, PoseModel, load_model
+from spac.models.adapters import AdaptedLinear
+from spac.models.building import continue_network
+from spac.models.heatmaps import cells_to_crop
+from tests.tiny_models import TINY, random_model
+
+IMAGE = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
+BOXES = np.array([[10.0, 5, 70, 60], [40, 30, 50, 55], [0, 0, 120, 90]])
+
+
+def logits(network):
+    width, height = network.config.crop_size
+    with torch.no_grad():
+        return network.eval()(255 * torch.rand(2, 3, height, width, generator=torch.Generator().manual_seed(0)))
+
+
+def test_adapters_have_the_gradients_of_the_plain_formula():
+    torch.manual_seed(0)
+    layer, x = AdaptedLinear(6, 5, rank=2), torch.randn(2, 3, 6, requires_grad=True)
+    layer.up.data.normal_()
+    plain = x @ (layer.weight + layer.up @ layer.down).T + layer.bias
+    inputs = (x, layer.up, layer.down)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), inputs) for y in (layer(x), plain)))
+    torch.testing.assert_close(layer.eval()(x), plain)
+
+
+@pytest.mark.parametrize("grid", ["centres", "corners", "origins"])
+@pytest.mark.parametrize("flip_test", [False, True])
+def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test):
+    model = random_model(
+        Skeleton.from_names(["left_eye", "right_eye"]), replace(TINY, size=112, aspect=0.75, grid=grid)
+    )
+    picture = np.zeros((300, 400, 3), np.uint8)
+    picture[100:120, 150:170, 0] = picture[160:180, 230:250, 1] = 255
+
+    def find_squares(crops):
+        """Calls the square further left the left eye, so mirroring swaps them."""
+        mass = crops[:, :2] * (crops[:, 2:] == 0)
+        axes = [(mass.sum(2), crops.shape[3]), (mass.sum(3), crops.shape[2])]
+        xy = torch.stack([(m * (torch.arange(n) + 0.5)).sum(-1) / m.sum(-1) for m, n in axes], -1)
+        xy = xy.take_along_dim(xy[..., :1].argsort(1), 1)
+        grid = torch.tensor(cells_to_crop(model.config))
+        across, down = (torch.arange(n) * grid[i, i] + grid[i, 2] for i, n in enumerate(model.config.heatmap_size))
+        return -((across - xy[..., :1, None]) ** 2 + (down[:, None] - xy[..., 1:, None]) ** 2) / 50
+
+    [found] = model.predict([picture], [np.array([[140, 90, 120, 100]])], flip_test=flip_test, run=find_squares)
+    assert found.xy[0] == pytest.approx(np.array([[160, 110], [240, 170]]), abs=0.25)
+
+
+def test_batching_across_pictures_changes_nothing():
+    model = random_model(AP10K)
+    together = model.predict([IMAGE, IMAGE, IMAGE[::-1]], [BOXES, np.zeros((0, 4)), BOXES[:2]])
+    [alone] = model.predict([IMAGE[::-1]], [BOXES[1:2]])
+    assert [len(found) for found in together] == [3, 0, 2]
+    assert together[2].xy[1] == pytest.approx(alone.xy[0], abs=1e-2)
+    assert model.predict([], []) == []
+    assert model.features([IMAGE], [BOXES]).shape == (3, 128)
+    with pytest.raises(SpacError, match="finite boxes"):
+        model.predict([IMAGE], [BOXES * np.nan])
+
+
+def test_a_hub_backbone_is_named_and_not_copied(tmp_path):
+    model = random_model(AP10K)
+    model.save(tmp_path)
+    saved = load_file(tmp_path / "model.safetensors")
+    assert {tensor.dtype for tensor in saved.values()} == {torch.float16}
+    assert "backbone.blocks.0.qkv.up" in saved and "backbone.blocks.0.qkv.weight" not in saved
+    loaded = load_model(tmp_path, "cpu")
+    assert loaded.skeleton == AP10K
+    torch.testing.assert_close(logits(loaded.network), logits(model.network), atol=0.03, rtol=0)
+
+
+def test_a_local_backbone_is_copied_and_not_named(tmp_path, monkeypatch):
+    model = random_model(AP10K, replace(TINY, weights=f"{os.environ['SPAC_BACKBONES']}/tiny-dino"))
+    model.save(tmp_path)
+    monkeypatch.delenv("SPAC_BACKBONES")
+    assert "tiny-dino" not in (tmp_path / "config.json").read_text()
+    torch.testing.assert_close(logits(load_model(tmp_path, "cpu").network), logits(model.network), atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("rank", [4, 0, 8])
+def test_continuing_keeps_keypoints_by_name(rank):
+    start, wanted = random_model(AP10K), Skeleton.from_names(["withers", "Nose", "L_Eye"])
+    network = continue_network(start.network, AP10K, replace(TINY, rank=rank), wanted)
+    torch.testing.assert_close(logits(network)[:, 1:], logits(start.network)[:, [2, 0]], atol=1e-3, rtol=0)
+    assert logits(network)[:, 0].abs().max() < 0.1
+
+
+def test_a_model_continued_at_another_size_loads_as_it_was(tmp_path):
+    network = continue_network(random_model(AP10K).network, AP10K, replace(TINY, size=84), AP10K)
+    PoseModel(network, AP10K, True).save(tmp_path)
+    torch.testing.assert_close(logits(load_model(tmp_path, "cpu").network), logits(network), atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "newer SPAC"),
+        ({"model": {"colour": 1}}, "wrong entry"),
+        ({"skeleton": {}}, "wrong entry"),
+    ],
+)
+def test_a_bad_config_is_refused(tmp_path, change, message):
+    random_model(AP10K).save(tmp_path)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(SpacError, match=message):
+        load_model(tmp_path)
+
+
+def test_missing_and_damaged_models_are_named(tmp_path):
+    for source, message in ((tmp_path / "absent", "no model at"), (tmp_path, "holds no model.safetensors")):
+        with pytest.raises(SpacError, match=message):
+            load_model(source)
+    random_model(AP10K).save(tmp_path)
+    (tmp_path / "model.safetensors").write_bytes(b"half a file")
+    with pytest.raises(SpacError, match="damaged"):
+        load_model(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"size": 256}, {"backbone": "resnet"}, {"backbone": "hrnet-w18", "decoder": "simple"}]
+)
+def test_impossible_networks_are_refused(fields):
+    with pytest.raises(SpacError):
+        ModelConfig(**fields)

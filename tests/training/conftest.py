@@ -1,0 +1,1 @@
+from tests.models.conftest import tiny_backbone  # noqa: F401

@@ -1,0 +1,112 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from spac.core.errors import SpacError
+from spac.core.keypoints import Keypoints
+from spac.core.skeleton import Skeleton
+from spac.training import Augmentation, Recipe
+from spac.training.augmentation import random_look
+from spac.training.batches import CropMaker, batches, draw_weights
+from spac.training.splitting import split_data
+from spac.training.validation import Check
+from tests.tiny_models import TINY, dots
+
+EFFECTS = ("color", "grey", "blur", "low_resolution", "noise", "jpeg", "occlusion")
+PLAIN = Augmentation(**dict.fromkeys(EFFECTS, 0))
+
+
+def maker(parts, augmentation=PLAIN, **recipe):
+    recipe = Recipe(augmentation=augmentation, **recipe)
+    return CropMaker(parts, split_data(parts, recipe, 0).skeleton, replace(TINY, size=112), recipe, 0, "test")
+
+
+def colors_under_points(crops):
+    """For each keypoint, the channels that are lit where its label lies."""
+    found = [Counter() for _ in crops.skeleton.names]
+    for number in range(40):
+        crop, cells, supervised = crops.make(number)
+        for point in np.flatnonzero(supervised):
+            x, y = np.clip((cells[point] + 0.5) * 3.5, 0, 111).astype(int)
+            found[point][int(crop[y, x].argmax()) if crop[y, x].max() > 250 else None] += 1
+    return [set(counts) for counts in found]
+
+
+def test_labels_follow_their_pixels_and_mirroring_swaps_pairs(tmp_path):
+    data = dots(tmp_path, 3, {"left_eye": "red", "right_eye": "lime", "nose": "blue"})
+    assert colors_under_points(maker([data])) == [{0, 1}, {0, 1}, {2}]
+
+
+def test_an_unpaired_side_stops_mirroring(tmp_path):
+    data = dots(tmp_path, 3, {"left_eye": "red", "right_eye": "lime", "left_paw": "blue"})
+    assert colors_under_points(maker([data])) == [{0}, {1}, {2}]
+
+
+def test_hidden_points_are_supervised_but_not_absent_or_distant_ones(tmp_path):
+    [record] = dots(tmp_path, 1).records
+    xy = np.array([[[48, 48], [np.nan, np.nan], [900, 48]]])
+    record = replace(record, keypoints=replace(record.keypoints, xy=xy, visibility=np.array([[1, 0, 2]])))
+    batch = maker([replace(dots(tmp_path, 1), records=(record,))]).batch(range(5))
+    assert batch.supervised.tolist() == [[True, False, False]] * 5
+    assert batch.points.isfinite().all()
+
+
+@pytest.mark.parametrize("effect", EFFECTS)
+def test_each_effect_changes_a_copy(effect):
+    crop = np.random.default_rng(0).integers(0, 256, (56, 42, 3), np.uint8)
+    kept = crop.copy()
+    changed = random_look(crop, replace(PLAIN, **{effect: 1}), np.random.default_rng(0))
+    assert (changed.shape, changed.dtype) == (crop.shape, np.uint8)
+    assert (changed != kept).any() and (crop == kept).all()
+
+
+def test_workers_do_not_change_the_crops(tmp_path):
+    crops = maker([dots(tmp_path, 4)], Augmentation(), batch_size=3)
+    torch.testing.assert_close(next(batches(crops, 5, workers=2)), next(batches(crops, 5, workers=0)), rtol=0, atol=0)
+
+
+def test_a_worker_s_refusal_arrives_as_one_line(tmp_path):
+    data = dots(tmp_path, 1)
+    data.records[0].image.unlink()
+    with pytest.raises(SpacError, match=r"^The picture .* is missing\.$"):
+        next(batches(maker([data]), 0, workers=1))
+
+
+def test_renders_get_their_share_and_photos_are_drawn_evenly(tmp_path):
+    crops = maker([dots(tmp_path, 3), dots(tmp_path, 40, seed=1, synthetic=True)], synthetic_share=0.25)
+    drawn = Counter(crops.place(number)[:2] for number in range(200))
+    assert [drawn[0, photo] for photo in range(3)] == pytest.approx([50] * 3, abs=2)
+    assert len(drawn) > 35
+
+
+def test_tiny_and_hidden_animals_are_drawn_less_but_not_never():
+    visibility = np.array([[2] * 5, [2] * 5, [2] * 5, [1] * 5, [0] * 5])
+    xy = np.where(visibility[..., None] > 0, np.ones((5, 5, 2)), np.nan)
+    boxes = np.array([[0, 0, side, side] for side in (300, 200, 20, 300, 300)])
+    weights = draw_weights(Keypoints(Skeleton.from_names("abcde"), xy, visibility, boxes))
+    assert weights[0] == weights[1] > 3 * weights[2] > weights[3] > weights[4] == 0
+
+
+@pytest.mark.parametrize(("photos", "held", "rejoins"), [(3, 0, False), (10, 2, True), (70, 7, False)])
+def test_validation_suits_the_number_of_photos(tmp_path, photos, held, rejoins):
+    split = split_data([dots(tmp_path, 6, seed=1, synthetic=True), dots(tmp_path, photos)], Recipe(), 0)
+    training, validation = (
+        {r.name for part in side for r in part.records} for side in (split.training, split.validation)
+    )
+    assert (len(validation), len(training), split.rejoins) == (held, photos + 6 - held, rejoins)
+    assert training.isdisjoint(validation) and not any(part.synthetic for part in split.validation)
+
+
+def test_given_splits_are_kept_and_the_test_split_is_untouched(tmp_path):
+    parts = [dots(tmp_path, 6, seed=seed, split=name) for seed, name in enumerate(("train", "dev", "test"))]
+    split = split_data([replace(parts[0], records=sum((part.records for part in parts), ()))], Recipe(), 0)
+    assert (split.training[0].splits, split.validation[0].splits, split.rejoins) == (("train",), ("dev",), False)
+
+
+def test_only_a_clear_lead_keeps_an_earlier_checkpoint():
+    later = Check(2, {}, [80, 60, 90, 70])
+    assert Check(1, {}, [90, 70, 95, 85]).clearly_beats(later)
+    assert not Check(1, {}, [100, 45, 95, 65]).clearly_beats(later)
