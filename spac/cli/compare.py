@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     add("--steps", type=int, metavar="N", help="training steps for every model (default: 700)")
     add("--backbone", metavar="NAME", help="as in `spac train` (default: dinov2-small)")
+    add("--decoder", metavar="NAME", help="as in `spac train`")
     add("--weights", metavar="ID_OR_DIR", help="the pretrained backbone, as in `spac train`")
 
 

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--detector", metavar="DIR|HUB_ID", help="a transformers object detector (default: facebook/detr-resnet-50)")
     add("--detector-size", type=int, metavar="PIXELS", help="shorter side (default: 416, then 800 if none is near)")
     add("--detector-class", dest="detector_classes", action="append", metavar="NAME", help="repeat for several")
-    add("--min-box-score", type=float, metavar="SCORE", help="lower finds more animals, and more false ones (0.5)")
+    add("--min-box-score", type=float, metavar="SCORE", help="lower finds more animals, and more false ones (0.7)")
 
     add = parser.add_argument_group("videos").add_argument
     add("--every", type=int, metavar="N", help="predict one frame in N")

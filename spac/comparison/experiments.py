@@ -44,6 +44,7 @@ def compare(
     synthetic: Sources = (),
     backbone: str | None = None,
     weights: str | Path | None = None,
+    decoder: str | None = None,
     steps: int = 700,
     seed: int = 0,
     workers: int | None = None,
@@ -74,7 +75,7 @@ def compare(
     shared = shared_skeleton(tested.skeleton, real.skeleton)
     for dataset in datasets.values():
         shared = shared_skeleton(shared, dataset.skeleton)
-    training = {"backbone": backbone, "weights": weights, "steps": steps, "seed": seed}
+    training = {"backbone": backbone, "weights": weights, "decoder": decoder, "steps": steps, "seed": seed}
     trials = _Trials(out / "models", tested, shared, training)
     for name, set_name, with_real in _plan(sets):
         if set_name in reasons:

@@ -9,6 +9,7 @@ from pathlib import Path
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.skeleton import OPENMONKEY
+from spac.evaluation.matching import named_after
 from spac.evaluation.report import Evaluation
 from spac.evaluation.scoring import score, shared_skeleton
 from spac.formats import read_dataset
@@ -40,7 +41,10 @@ def evaluate(
     if not (math.isfinite(threshold) and 0 < threshold <= 1):
         raise SpacError(f"The threshold is a share of the box's longer side, such as 0.05, but {threshold} was given.")
     split, truth = held_out(read_dataset(labels, skeleton=skeleton), split)
-    predicted = _run(model or "starter", truth, fast) if predictions is None else read_dataset(predictions)
+    if predictions is None:
+        predicted = _run(model or "starter", truth, fast)
+    else:
+        predicted = named_after(truth, read_dataset(predictions))
     if challenge is None:
         challenge = set(truth.skeleton.keys) == set(OPENMONKEY.keys)
     if not (ap := find_spec("pycocotools") is not None):

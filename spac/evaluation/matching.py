@@ -2,17 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 import numpy as np
 
-from spac.core.dataset import Record
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.metrics.boxes import best_pairs, box_overlaps
 
 # Ids that a detector's output counts up from 1 can equal the labels' by chance, so clear overlap outweighs them.
 _SAME_ID_BONUS = 0.25
+
+
+def named_after(truth: Dataset, predicted: Dataset) -> Dataset:
+    """COCO's bare list of results names neither pictures nor keypoints: it follows the labels' ids and order."""
+    if not predicted.records or any(record.name != str(record.id) for record in predicted.records):
+        return predicted
+    if len(predicted.skeleton) != len(truth.skeleton):
+        raise SpacError(
+            f"The results have {len(predicted.skeleton)} unnamed keypoints, but the labels have {len(truth.skeleton)}."
+        )
+    names = {str(record.id): record.name for record in truth.records}
+    records = (
+        replace(one, name=names.get(one.name, one.name), keypoints=replace(one.keypoints, skeleton=truth.skeleton))
+        for one in predicted.records
+    )
+    return Dataset(truth.skeleton, tuple(records))
 
 
 def match_pictures(truth: Sequence[Record], predicted: Sequence[Record]) -> list[Record | None]:

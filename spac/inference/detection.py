@@ -14,7 +14,7 @@ from spac.metrics.boxes import box_overlaps
 
 DETECTOR = "facebook/detr-resnet-50"
 SIZES, FAST_SIZES, LARGEST_SIZE = (416, 800), (320,), 2048
-MIN_SCORE = 0.5
+MIN_SCORE = 0.7
 
 _LONGEST_ASPECT = 5 / 3
 _DUPLICATE_OVERLAP = 0.7

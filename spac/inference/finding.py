@@ -108,7 +108,7 @@ class Finder:
     def _with_boxes(self, record: Record, boxes: Array) -> Record:
         return replace(
             record,
-            keypoints=Keypoints.unlabelled(self.skeleton, boxes),
+            keypoints=Keypoints.unlabelled(self.skeleton, boxes.round(2)),
             species=(self.species,) * len(boxes),
             animal_ids=tuple(islice(self._animal_ids, len(boxes))),
             track_ids=None,

@@ -7,7 +7,8 @@ from spac.comparison.photos import divide_photos
 from spac.core.dataset import Dataset
 from spac.formats import write_dataset
 from tests.blobs import SKELETON, points_in, record
-from tests.tiny_models import TINY, dots, write_backbones
+from tests.models.conftest import tiny_backbone  # noqa: F401
+from tests.tiny_models import TINY, dots
 
 
 def photos(*splits):
@@ -35,20 +36,25 @@ def test_test_photos_among_the_training_photos_are_refused():
 
 
 def test_the_papers_rows_go_on_without_diffusion_and_resume(tmp_path, monkeypatch):
-    """Dots stand in for the renders, so that no GL is needed."""
-    monkeypatch.setenv("SPAC_BACKBONES", str(write_backbones(tmp_path / "backbones")))
+    """Dots stand in for the renders, so that no GL is needed. Their colours are swapped, to mislead."""
     asked = []
 
     def generate(*, out, poses, **options):
         asked.append((poses, options["skeleton"]))
         if not out.exists():
-            made = dots(tmp_path / poses, 4, {"nose": "red", "tail": "lime"}, seed=len(poses))
+            made = dots(tmp_path / poses, 4, {"nose": "lime", "tail": "red"}, seed=len(poses))
             write_dataset(made, "coco", out)
         return out
 
     monkeypatch.setattr("spac.synthesis.generation.generate", generate)
     write_dataset(dots(tmp_path / "photos", 5), "coco", tmp_path / "labels")
-    options = {"species": "horse", "styles": ["bi-controlnet"], "weights": TINY.weights, "steps": 1}
+    options = {
+        "species": "horse",
+        "styles": ["bi-controlnet"],
+        "weights": TINY.weights,
+        "decoder": "simple",
+        "steps": 1,
+    }
     monkeypatch.setattr("spac.styling.readiness.why_no_diffusion", lambda *_, **__: "The weights are elsewhere.")
     out = tmp_path / "out"
     result = spac.compare(tmp_path / "labels", out=out, **options)
@@ -61,6 +67,7 @@ def test_the_papers_rows_go_on_without_diffusion_and_resume(tmp_path, monkeypatc
     assert [name for name, row in rows.items() if row.pck_all] == ["real only", "real + plain"]
     gain = rows["plain only"].pck.mean.value - rows["real only"].pck.mean.value
     assert rows["plain only"].gain.value == pytest.approx(gain)
+    assert gain < 0
     for folder, counts in {"real-only": (4, 0), "plain-only": (0, 4), "real-and-plain": (4, 4)}.items():
         report = json.loads((out / "models" / folder / "report.json").read_text())
         assert (report["photos"], report["renders"]) == counts

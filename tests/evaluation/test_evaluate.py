@@ -47,6 +47,13 @@ def test_another_threshold(files):
     assert spac.evaluate(files[0], predictions=files[2], threshold=0.11).pck == 100
 
 
+def test_a_bare_list_of_results_follows_the_labels(files, tmp_path):
+    animals = json.loads((tmp_path / "found.json").read_text())["annotations"]
+    results = [{key: animal[key] for key in ("image_id", "category_id", "keypoints")} for animal in animals[::-1]]
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    assert spac.evaluate(files[0], predictions=tmp_path / "results.json").pck == 75
+
+
 def test_a_model_is_run_on_the_true_boxes(files):
     assert spac.evaluate(files[0], model=BlobModel()).pck == 100
 

@@ -36,7 +36,7 @@ def answering(detector, chances, boxes):
 
 def test_animal_classes_pool_their_scores_and_boxes(folder):
     detector = Detector(folder, sizes=[64, 96])
-    chances = [[0, 0, 0.3, 0.3, 0.4], [0, 0, 0, 0.55, 0.45], [0.9, 0, 0.05, 0, 0.05], [0, 0, 0.9, 0, 0.1]]
+    chances = [[0, 0, 0.4, 0.4, 0.2], [0, 0, 0, 0.75, 0.25], [0.9, 0, 0.05, 0, 0.05], [0, 0, 0.9, 0, 0.1]]
     boxes = [[0.25, 0.5, 0.3, 0.6], [0.26, 0.5, 0.3, 0.6], [0.5, 0.5, 0.2, 0.2], [0.9, 0.5, 0.4, 0.2]]
     shown = answering(detector, chances, boxes)
     [found] = detector([np.zeros((200, 300, 3), np.uint8)])

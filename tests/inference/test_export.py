@@ -6,12 +6,12 @@ import spac
 from spac.inference.predictor import open_model
 from spac.models import load_model
 from tests.blobs import SKELETON
-from tests.tiny_models import random_model, write_backbones
+from tests.models.conftest import tiny_backbone  # noqa: F401
+from tests.tiny_models import random_model
 
 
 def test_the_export_predicts_as_the_model_does(tmp_path, monkeypatch):
     pytest.importorskip("onnxscript")
-    monkeypatch.setenv("SPAC_BACKBONES", str(write_backbones(tmp_path / "backbones")))
     monkeypatch.setattr("spac.models.pose_model.fastest_dtype", lambda device: torch.float32)
     random_model(SKELETON).save(tmp_path / "model")
     out = spac.export(tmp_path / "model", out=tmp_path / "model.onnx")
