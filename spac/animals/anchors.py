@@ -12,8 +12,8 @@ from spac.core.pose import JOINT_INDEX, JOINTS, SIDES
 # On hoofed animals the names sit about one joint lower than anatomy; on primates they are the true joints.
 LEG_PLACES = {
     "hoofed": {
-        "front": {"shoulder": 2.1, "elbow": 3.0, "wrist": 4.0, "front_paw": 4.5},
-        "hind": {"hip": 1.12, "knee": 2.0, "ankle": 3.0, "back_paw": 3.5},
+        "front": {"shoulder": 2.14, "elbow": 3.0, "wrist": 4.0, "front_paw": 4.5},
+        "hind": {"hip": 1.15, "knee": 2.0, "ankle": 3.0, "back_paw": 3.5},
     },
     "pawed": {
         "front": {"shoulder": 1.75, "elbow": 2.6, "wrist": 3.3, "front_paw": 4.4},

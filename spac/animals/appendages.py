@@ -76,7 +76,7 @@ def _ear(frame: Frame, masses: list[Mass], sign: int, rng: np.random.Generator) 
     seat, spread = np.radians(35 + 100 * ears.drop), np.radians(ears.spread + rng.normal(0, 5))
     inside = frame.on_head(0.38 * min(head.width, head.depth), 0.5 * min(head.width, head.depth))
     root = surface_along(masses, inside, np.cos(seat) * upward + sign * np.sin(seat) * RIGHT)
-    direction = np.cos(spread) * upward + sign * np.sin(spread) * RIGHT + rng.normal(-0.2, 0.2) * FORWARD
+    direction = np.cos(spread) * upward + sign * np.sin(spread) * RIGHT + rng.normal(-ears.sweep, 0.2) * FORWARD
     share = np.array([0, 0.15, 0.35, 0.55, 0.75, 0.9, 1])
     outline = np.interp(ears.roundness, (0, 1), (1, 0)) * np.array([0.6, 0.8, 1, 0.9, 0.6, 0.3, 0])
     outline += ears.roundness * np.array([0.55, 0.8, 0.97, 1, 0.88, 0.6, 0])
@@ -145,7 +145,7 @@ def tail_parts(frame: Frame, rng: np.random.Generator) -> list[Piece]:
 def _strands(paths: Array, radius: float, weights: Array, tissue: Tissue, rng: np.random.Generator) -> Piece:
     taper = 1 - np.linspace(0, 1, paths.shape[1]) ** 3
     piece = _tubes(paths, radius * taper, rng.normal(size=(len(paths), 1, 3)), weights, tissue, sides=3)
-    return replace(piece, tint=piece.tint * rng.uniform(0.75, 1.1, (len(paths), 1)).repeat(3 * paths.shape[1], axis=0))
+    return replace(piece, tint=piece.tint * rng.uniform(0.88, 1.12, (len(paths), 1)).repeat(3 * paths.shape[1], axis=0))
 
 
 def hair_parts(frame: Frame, skin: Piece, rng: np.random.Generator) -> list[Piece]:
@@ -154,7 +154,7 @@ def hair_parts(frame: Frame, skin: Piece, rng: np.random.Generator) -> list[Piec
     on_neck = skin.weights[:, [JOINT_INDEX[name] for name in NECK[:2]]].sum(axis=1) > 0.25
     on_poll = np.linalg.norm(skin.vertices - frame.points["poll"], axis=1) < 0.45 * frame.species.head.width
     crest = on_poll | on_neck & (normals @ (UP - FORWARD * np.sin(np.radians(frame.species.neck.angle))) > 0.4)
-    crest &= np.abs(skin.vertices[:, 2]) < 0.022
+    crest &= np.abs(skin.vertices[:, 2]) < 0.016
 
     def grow(
         where: Array, count: int, length: float, radius: float, lift: float, fall: Array, tissue: Tissue
@@ -162,17 +162,17 @@ def hair_parts(frame: Frame, skin: Piece, rng: np.random.Generator) -> list[Piec
         if not length or not where.any():
             return []
         roots, run = rng.choice(np.flatnonzero(where), count), np.linspace(0, 1, 3)[:, None]
-        outward = normals[roots, None] * lift + rng.normal(0, 0.09, (count, 1, 3))
-        reach = length * rng.uniform(0.75, 1.1, (count, 1, 1))
+        outward = normals[roots, None] * lift + rng.normal(0, 0.06, (count, 1, 3))
+        reach = length * rng.uniform(0.85, 1.1, (count, 1, 1))
         paths = (
             skin.vertices[roots, None] - 0.4 * radius * normals[roots, None] + reach * (run * outward + run**2 * fall)
         )
         return [_strands(paths, radius, skin.weights[roots, None], tissue, rng)]
 
     body = (skin.weights[:, JOINT_INDEX["head"]] < 0.5) & (skin.vertices[:, 1] > 0.3)
-    pieces = grow(body, 900, fur, 0.008 + 0.07 * fur, 0.55, -0.5 * (UP + FORWARD), Tissue.SKIN)
+    pieces = grow(body, 900, fur, 0.006 + 0.07 * fur, 0.4, -0.5 * (UP + FORWARD), Tissue.SKIN)
     if mane.style == "upright":
-        pieces += grow(crest, 260, mane.length, 0.011, 1, np.zeros(3), Tissue.MANE)
+        pieces += grow(crest, 300, mane.length, 0.014, 1, np.zeros(3), Tissue.MANE)
     elif mane.style == "ruff":
         pieces += grow(on_neck | on_poll, 700, mane.length, 0.025, 0.8, -0.6 * UP - 0.3 * FORWARD, Tissue.HAIR)
     elif mane.style == "hanging":

@@ -95,7 +95,7 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
     if skin.wrinkles:
         limb = _share(body, FORELEG[2:] + HIND_LEG[1:])
         folds = (1 - limb) * _noise(points, (0.09, 0.6, 0.6), rng) + limb * _noise(points, (0.4, 0.07, 0.4), rng)
-        mottle -= 0.3 * skin.wrinkles * rng.random() * _ramp(np.abs(folds), 0.35, 0)
+        mottle -= 0.2 * skin.wrinkles * rng.random() * _ramp(np.abs(folds), 0.35, 0)
     dirt = _ramp(_noise(points, 0.35, rng) + 0.4 * ragged - 2 * height, -1.2, 0.4) * rng.random() ** 2
     colors = _mix(colors, _MUD[rng.integers(len(_MUD))], dirt * (0.25 + 0.5 * skin.wrinkles))
     colors *= body.tint * (1 + mottle[:, None])
@@ -156,7 +156,7 @@ def _stripe_phase(frame: Frame, body: Piece, rng: np.random.Generator) -> Array:
     at, (x, y, _) = frame.points, body.vertices.T
     flank = np.array([at["left_stifle"][0] + rng.uniform(0.1, 0.25), at["left_stifle"][1]])
     behind, above = flank[0] - x, y - flank[1]
-    rump = -0.22 * np.arctan2(behind, np.maximum(above, 0) + 0.12) + np.minimum(above, 0.1) * _ramp(behind, 0, 0.15)
+    rump = -0.4 * np.arctan2(behind, np.maximum(above, 0) + 0.14) + np.minimum(above, 0.1) * _ramp(behind, 0, 0.15)
     trunk = np.where(behind > 0, rump, -behind)
     along_neck = (body.vertices - at["neck"]) @ (at["head"] - at["neck"]) / frame.species.neck.length
     neck = at["neck"][0] - flank[0] + 1.1 * along_neck
@@ -168,7 +168,7 @@ def _stripe_phase(frame: Frame, body: Piece, rng: np.random.Generator) -> Array:
         (("neck",), neck),
         (("head",), head),
         (FORELEG[2:], at["left_elbow"][0] - flank[0] + 1.7 * (y - at["left_elbow"][1])),
-        (HIND_LEG[1:], -0.27 + 1.7 * above),
-        (TAIL, -0.3 - np.linalg.norm(body.vertices - at["tail_base"], axis=1)),
+        (HIND_LEG[1:], -0.5 + 1.7 * above),
+        (TAIL, -0.35 - np.linalg.norm(body.vertices - at["tail_base"], axis=1)),
     )
     return trunk + sum(_share(body, joints) * (phase - trunk) for joints, phase in regions)

@@ -56,7 +56,7 @@ def build_frame(species: Species) -> Frame:
     }
     points["upper_neck"] = points["neck"] + 0.5 * neck.length * heading(neck.angle + 6)
     points["head"] = points["upper_neck"] + 0.5 * neck.length * heading(neck.angle - 6)
-    points["poll"] = points["head"] + 0.42 * head.depth * heading(head.angle + 90)
+    points["poll"] = points["head"] + max(0.42 * head.depth, 0.48 * neck.top_depth) * heading(head.angle + 90)
     points["poll"] -= 0.12 * head.length * heading(head.angle)
     for third, (start, end) in enumerate(zip(TAIL, (*TAIL[1:], "tail_tip"), strict=True)):
         points[end] = points[start] + tail.length / 3 * heading(180 - tail.angle - tail.curl * (third - 1) / 2)

@@ -52,21 +52,21 @@ def _trunk(frame: Frame) -> list[Mass]:
 
     floor, back = top - trunk.depth, (top + rump) / 2 - 0.035 + trunk.back
     breast, breast_r = section(front - 0.75 * half, top - 0.45 * half, floor + 0.15 * half)
-    ribs, ribs_r = section(front - 1.5 * half, top - 0.03, floor)
+    ribs, ribs_r = section(front - 1.5 * half, top - 0.02, floor)
     belly, belly_r = section(-0.08 * front, back, floor - trunk.belly)
     loin, loin_r = section(-front + 1.5 * half, rump - 0.02, floor + 0.4 * half - trunk.belly + (rump - top) / 2)
     croup, croup_r = section(-front + 0.8 * half, rump - 0.015, rump - 1.5 * half)
-    withers = np.array([front - 1.45 * half, top - 0.4 * half, 0])
+    withers = np.array([front - 1.45 * half, top - 0.4 * half - 0.012, 0])
     masses = [
         Mass("chest", breast, ribs, breast_r, ribs_r, width * 0.88),
-        Mass("spine", between(ribs, belly, 0.5), belly, (ribs_r + belly_r) / 2, belly_r, width * half / belly_r, 0.03),
-        Mass("pelvis", between(belly, loin, 0.7), loin, 0.3 * belly_r + 0.7 * loin_r, loin_r, width * 1.05, 0.03),
-        Mass("pelvis", loin + UP * (loin_r - croup_r), croup, croup_r, croup_r, width * 1.15, 0.02),
-        Mass("chest", withers, withers + 0.3 * half * FORWARD, 0.4 * half, 0.4 * half, 0.7),
+        Mass("spine", between(ribs, belly, 0.3), belly, 0.7 * ribs_r + 0.3 * belly_r, belly_r, width * half / belly_r, 0.012),
+        Mass("pelvis", between(belly, loin, 0.4), loin, 0.6 * belly_r + 0.4 * loin_r, loin_r, width * 1.05, 0.012),
+        Mass("pelvis", loin + UP * (loin_r - croup_r), croup, croup_r, croup_r, width * 1.15, 0.012),
+        Mass("chest", withers, withers + 0.3 * half * FORWARD, 0.4 * half, 0.4 * half, 0.7, 0.03),
     ]
     if trunk.hump:
-        hump = withers + 0.55 * half * FORWARD + (trunk.hump - 0.1 * half) * UP
-        masses.append(Mass("chest", withers - 0.2 * half * UP, hump, 0.55 * half, 0.5 * half, 0.8, 0.06))
+        hump = withers + 0.55 * half * FORWARD + (trunk.hump - 0.22 * half) * UP
+        masses.append(Mass("chest", withers - 0.2 * half * UP, hump, 0.55 * half, 0.5 * half, 0.8, 0.04))
     if trunk.udder:
         udder = np.array([-front + 1.25 * half, floor + 0.3 * trunk.udder, 0])
         masses.append(Mass("pelvis", udder + 0.1 * UP, udder, trunk.udder, trunk.udder, 0.8, 0.02))
@@ -79,7 +79,7 @@ def _neck(frame: Frame) -> list[Mass]:
     base_r, top_r = neck.base_depth / 2, neck.top_depth / 2
     middle_r = 0.42 * base_r + 0.58 * top_r
     masses = [
-        Mass("neck", base, middle, base_r, middle_r, neck.width, 0.05),
+        Mass("neck", base, middle, base_r, middle_r, neck.width, 0.035),
         Mass("upper_neck", middle, top, middle_r, top_r, neck.width * 1.1, 0.01),
     ]
     if neck.dewlap:
@@ -99,17 +99,17 @@ def proboscis_path(frame: Frame) -> Array:
 def _head(frame: Frame) -> list[Mass]:
     head, at = frame.species.head, frame.on_head
     skull_r, jaw_r, snout_r = min(head.width, head.depth) / 2, 0.36 * head.depth, 0.4 * head.muzzle_depth
-    chin_r, snout_width = 0.27 * head.muzzle_depth, head.muzzle_width / (2 * snout_r)
+    chin_r, snout_width = 0.3 * head.muzzle_depth, head.muzzle_width / (2 * snout_r)
     brow = at(max(head.skull * head.length - 0.5 * skull_r, skull_r), skull_r)
     snout = at(head.length - snout_r, head.stop + snout_r)
-    chin = at(head.length - 1.35 * chin_r, head.stop + head.muzzle_depth - chin_r)
-    bridge_r = min(0.85 * skull_r, 1.3 * snout_r)
+    chin = at(head.length - 1.25 * chin_r, head.stop + head.muzzle_depth - chin_r)
+    bridge_r = min(0.88 * skull_r, 1.4 * snout_r)
     bridge = at(min(head.skull * head.length, head.length - 1.5 * bridge_r), 0.8 * head.stop + bridge_r)
     blend = 0.07 * head.depth
     masses = [
         Mass("head", at(0.85 * skull_r, skull_r), brow, 0.92 * skull_r, skull_r, head.width / (2 * skull_r), blend),
         Mass("head", at(0.28 * head.length, head.depth - jaw_r), chin, jaw_r, chin_r, 0.42 * head.width / jaw_r, blend),
-        Mass("head", bridge, snout, bridge_r, 0.88 * snout_r, min(snout_width, 1.0), blend),
+        Mass("head", bridge, snout, bridge_r, 0.95 * snout_r, min(snout_width, 1.0), blend),
         Mass("head", snout, snout, snout_r, snout_r, snout_width, blend),
     ]
     if head.proboscis:

@@ -67,6 +67,7 @@ class Ears(_Record):
     length: Size
     width: Size
     spread: Angle = 20  # 0 is upright, 90 sideways, more hangs down
+    sweep: Extent = 0.2  # backward, for each unit outward
     roundness: Share = 0.2
     drop: Share = 0.1
 

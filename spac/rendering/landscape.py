@@ -47,7 +47,7 @@ def clouds(size: tuple[int, int], rng: np.random.Generator, *, coarsest: int = 4
 
 
 def tinted(color: Rgb | Array, rng: np.random.Generator, spread: float = 0.15) -> Array:
-    return np.clip(np.array(color) * np.exp(rng.normal(0, spread) + rng.normal(0, spread / 3, 3)), 0, 255)
+    return np.clip(np.array(color) * np.exp(rng.normal(0, spread) + rng.normal(0, spread / 5, 3)), 0, 255)
 
 
 def _gradient(values: Array, low: Array, high: Array) -> Array:

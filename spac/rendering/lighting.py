@@ -25,7 +25,7 @@ class Light:
     @property
     def on_ground(self) -> Array:
         """What level ground is multiplied by, in sRGB."""
-        return (self.sky + self.sun * max(self.toward_sun[1], 0.4)) ** (1 / 2.2)
+        return (self.sky + self.sun * max(self.toward_sun[1], 0.4)) ** 0.35 * 0.95
 
 
 def draw_light(
