@@ -22,7 +22,7 @@ class HRNet(nn.Module):
         name = backbone.replace("-", "_")
         self.body: Any = timm.create_model(name, features_only=True, feature_location="", out_indices=(1,))
         # The last exchange also feeds three coarser outputs, which nothing reads.
-        last = self.body.stage4[-1]
+        last: Any = self.body.get_submodule("stage4.2")
         last.fuse_layers = last.fuse_layers[:1]
         self.channels = int(backbone.rpartition("w")[2])
 

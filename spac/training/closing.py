@@ -21,7 +21,7 @@ from spac.training.splitting import sample_for_scoring
 _WORST_SHOWN, _TILE = 6, 320
 
 
-def close_run(plan: Plan, history: History, out: Path, processes: int) -> TrainingReport:
+def close_run(plan: Plan, history: History, out: Path, processes: int, left_out: int) -> TrainingReport:
     """Write the finished folder. The report's JSON comes last, and marks the run as done."""
     split = plan.split
     learned = split.learned(rejoined=split.rejoins)
@@ -43,6 +43,7 @@ def close_run(plan: Plan, history: History, out: Path, processes: int) -> Traini
         seconds=history.seconds,
         photos=sum(len(part) for part in learned if not part.synthetic),
         renders=sum(len(part) for part in learned if part.synthetic),
+        left_out=left_out,
         species=sorted({name for part in learned for record in part.records for name in record.species}),
         held_out=len(after.pictures) if after else 0,
         held_out_kind="renders" if own[0].synthetic else "photos",

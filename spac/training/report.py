@@ -23,6 +23,7 @@ class TrainingReport:
     seconds: float
     photos: int  # learned from
     renders: int
+    left_out: int  # pictures with faults
     species: list[str]
     held_out: int  # pictures that `before` and `after` were measured on
     held_out_kind: str  # "photos" or "renders"
@@ -37,7 +38,7 @@ class TrainingReport:
     @classmethod
     def from_dict(cls, out: Path, saved: dict[str, Any]) -> "TrainingReport":
         """The inverse of `to_dict`, after a trip through JSON."""
-        parts = {name: saved[name] and Check(**saved[name]) for name in ("before", "after", "fit")}
+        parts: dict[str, Any] = {name: saved[name] and Check(**saved[name]) for name in ("before", "after", "fit")}
         parts |= {name: [tuple(pair) for pair in saved[name]] for name in ("losses", "worst")}
         return cls(out, **saved | parts | {"checks": [Check(**check) for check in saved["checks"]]})
 
@@ -62,6 +63,7 @@ class TrainingReport:
         blocks = [
             f"Trained {self.backbone}{origin} on {' and '.join(sources)}: "
             f"{self.steps} steps in {self.seconds / 60:.1f} minutes.",
+            f"{self.left_out} pictures were left out for faults, which `spac check` lists." if self.left_out else "",
             self._table(),
             "\n".join(self._caveats()),
             "\n".join(self._weak_spots()),

@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 Source = str | Path | Dataset
 
-_LEAST_USABLE = 0.75  # with more faults than this allows, something is wrong with the whole dataset
-
 
 def train(
     data: Source | Sequence[Source],
@@ -57,7 +55,9 @@ def train(
     sources = [data] if isinstance(data, Source) else list(data)
     if not sources:
         raise SpacError("Training needs at least one dataset.")
-    split = split_data([_read(source, skeleton) for source in sources], recipe, seed)
+    given = [source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton) for source in sources]
+    usable = [_usable(dataset) for dataset in given]
+    split, left_out = split_data(usable, recipe, seed), sum(map(len, given)) - sum(map(len, usable))
     asked = {"backbone": backbone, "weights": weights and str(weights), "decoder": decoder, "size": size, "rank": rank}
     choices = {name: value for name, value in asked.items() if value is not None}
     plan = make_plan(split, recipe, init, choices, steps, minutes, seed)
@@ -81,7 +81,7 @@ def train(
         except KeyboardInterrupt:
             log.warning("Run the same command again to resume.")
             raise
-        return ranks.on_first(lambda: close_run(plan, history, out, ranks.count))
+        return ranks.on_first(lambda: close_run(plan, history, out, ranks.count, left_out))
 
 
 def _check_numbers(steps: int | None, minutes: float | None, seed: int, workers: int | None) -> None:
@@ -93,13 +93,10 @@ def _check_numbers(steps: int | None, minutes: float | None, seed: int, workers:
             raise SpacError(f"--{name} must be a whole number from 0 up, not {value}.")
 
 
-def _read(source: Source, skeleton: str | Path | None) -> Dataset:
-    dataset = source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton)
+def _usable(dataset: Dataset) -> Dataset:
+    """The dataset without its faulty pictures, which are reported."""
     problems = find_problems(dataset)
     usable = problems.usable()
-    if len(usable) < _LEAST_USABLE * len(dataset):
-        counts = f"Only {len(usable)} of {len(dataset)} pictures are usable"
-        raise SpacError(f"{counts}. {problems.errors[0]} `spac check` lists every fault.")
     for line in (*(f"Left out of training: {error}" for error in problems.errors), *problems.warnings):
         log.warning("%s", line)
     return usable

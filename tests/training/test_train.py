@@ -209,14 +209,12 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path):
         spac.train(data, out=out, recipe=QUICK)
 
 
-def test_a_few_missing_pictures_are_reported_and_many_are_refused(tmp_path, caplog, no_plots):
+def test_missing_pictures_are_left_out_aloud(tmp_path, caplog, no_plots):
     data = dots(tmp_path, 4)
     data.records[0].image.unlink()
-    assert spac.train(data, out=tmp_path / "a", steps=1, recipe=QUICK).photos == 3
+    report = spac.train(data, out=tmp_path / "a", steps=1, recipe=QUICK)
+    assert (report.photos, report.left_out) == (3, 1) and "left out for faults" in report.to_text()
     assert "Left out of training" in caplog.text and "0-0.png" in caplog.text
-    data.records[1].image.unlink()
-    with pytest.raises(SpacError, match="Only 2 of 4 pictures"):
-        spac.train(data, out=tmp_path / "b", steps=1, recipe=QUICK)
 
 
 def test_a_human_model_lends_its_layers_but_not_its_keypoints(tmp_path, no_plots):
