@@ -16,7 +16,7 @@ from spac.core.skeleton import Pair, Skeleton
 _LEGS = (("shoulder", "elbow", "front_paw"), ("hip", "knee", "back_paw"), ("elbow", "wrist"), ("knee", "ankle"))
 _FRONT, _REAR = ("neck", "withers", "throat", "nose"), ("root_of_tail", "tail")
 _MIN_VOTES = 10
-_MIN_AGREEMENT = 0.9
+_MAX_DISSENT = 0.04  # more than this, and the pictures simply have several viewpoints
 
 
 def swap_clues(keypoints: Keypoints) -> dict[str, Array]:
@@ -40,7 +40,9 @@ def mirror_problems(keypoints: Keypoints) -> Iterator[Problem]:
     elif alone := [skeleton.names[index] for index in sided if partners[index] == index]:
         yield Problem("mirror_pairs", f"These keypoints have a side but no mirror partner: {', '.join(alone)}", advice)
     xy = _scaled(keypoints)
-    if wrong := [pair for pair in skeleton.mirror_pairs if _lopsided(xy, pair, _midline(skeleton))]:
+    by_name = {frozenset(pair) for pair in Skeleton.from_names(skeleton.names).mirror_pairs}
+    claimed = [pair for pair in skeleton.mirror_pairs if frozenset(pair) not in by_name]
+    if wrong := [pair for pair in claimed if _lopsided(xy, pair, _midline(skeleton))]:
         pairs = "; ".join(f"{skeleton.names[a]} and {skeleton.names[b]}" for a, b in wrong)
         yield Problem("mirror_pairs", f"These mirror pairs look wrong, lying on different body parts: {pairs}", advice)
 
@@ -129,7 +131,8 @@ def _against_the_rest(xy: Array, skeleton: Skeleton) -> Array:
             turn = _turn(xy, pair, point)
             signs = np.where((width > 0.08) & (abs(turn) > 0.1 * width), np.sign(turn), 0)
             voters = np.count_nonzero(signs)
-            if voters >= max(_MIN_VOTES, len(xy) / 2) and abs(signs.sum()) >= (2 * _MIN_AGREEMENT - 1) * voters:
+            dissent = (voters - abs(signs.sum())) / 2
+            if voters >= max(_MIN_VOTES, len(xy) / 2) and dissent <= max(1, _MAX_DISSENT * voters):
                 votes += signs * np.sign(signs.sum())
         against |= votes < 0
     return against

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,13 @@ def _config(path: Path) -> dict[str, Any]:
     folders = path.absolute().parents
     if len(folders) < 3 or folders[1].name != LABELS or not (folders[2] / CONFIG).is_file():
         return {}
-    config = read_yaml(folders[2] / CONFIG)
+    return _parsed_config(folders[2] / CONFIG, (folders[2] / CONFIG).read_bytes())
+
+
+@lru_cache(maxsize=1)
+def _parsed_config(path: Path, content: bytes) -> dict[str, Any]:
+    """Parsed once for all of a project's videos, and again if `content` changes."""
+    config = read_yaml(path)
     return config if isinstance(config, dict) else {}
 
 

@@ -9,7 +9,7 @@ from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.skeleton import SKELETONS, Skeleton
 from spac.formats import animal_table, coco, deeplabcut, openmonkey, projects, sleap, yolo
-from spac.formats.files import parsing, read_json, read_text, read_yaml
+from spac.formats.files import parsing, read_json, read_text
 from spac.formats.naming import is_nameless
 from spac.formats.notes import Notes
 from spac.formats.parquet_folder import MANIFEST
@@ -113,8 +113,7 @@ def _read_file(path: Path, notes: Notes) -> Dataset | None:
                 (kind.read(content, path, notes) for kind in (coco, openmonkey) if kind.recognises(content)), None
             )
         if suffix in _YAML:
-            config = read_yaml(path)
-            return yolo.read(config, path, notes) if yolo.recognises(config) else None
+            return yolo.read(path, notes) if yolo.recognises(path) else None
         if suffix in _TABLES:
             text = read_text(path)
             return next(

@@ -14,7 +14,7 @@ from spac.core.images import find_images, read_header
 from spac.core.keypoints import VISIBLE
 from spac.core.skeleton import Skeleton
 from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble
-from spac.formats.files import read_json, read_text
+from spac.formats.files import read_json, read_text, read_yaml
 from spac.formats.locating import forward_slashes, locate
 from spac.formats.naming import build_skeleton, pairs_in, placeholder_names, union_of
 from spac.formats.notes import Notes
@@ -24,12 +24,13 @@ SPLITS = {"train": "train", "val": "validation", "valid": "validation", "test": 
 PICTURE_LIST = "pictures.json"
 
 
-def recognises(config: Any) -> bool:
-    return isinstance(config, dict) and "kpt_shape" in config
+def recognises(path: Path) -> bool:
+    """By its text, since a folder may hold other YAML files that only their own tools can parse."""
+    return "kpt_shape" in read_text(path)
 
 
-def read(config: dict[str, Any], path: Path, notes: Notes) -> Dataset:
-    home = path.absolute().parent
+def read(path: Path, notes: Notes) -> Dataset:
+    config, home = read_yaml(path), path.absolute().parent
     classes = _Classes.read(config, notes)
     listed = {item["file"]: item for item in read_json(home / PICTURE_LIST)} if (home / PICTURE_LIST).is_file() else {}
     absent = {label_file(home / name): home / name for name in listed}
@@ -72,7 +73,7 @@ def _images(place: str, root: str, home: Path, absent: dict[Path, Path], notes: 
     parts = place.split("/")
     # Roboflow's "../train/images" means "train/images", and absolute paths go stale when a project moves.
     tails = [home.joinpath(*parts[gone:]) for gone in range(1, len(parts)) if ".." not in parts[gone:]]
-    whole = [home / root / place, home / place]
+    whole = [home / place, home / root / place]
     tries = tails[:1] + whole + tails if parts[0] == ".." else whole + tails if len(parts) > 2 else whole
     source = next((path for path in tries if path.exists() or _label_folder(path).is_dir()), None)
     if source is None:

@@ -1,0 +1,53 @@
+from dataclasses import asdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spac.core.errors import SpacError
+from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton, canonical_name
+
+
+@pytest.mark.parametrize(
+    ("key", "spellings"),
+    [
+        ("left_front_paw", ["L_F_Paw", "LeftFrontPaw", "front paw (left)", "LF_hoof", "leftforepaw", "front_left_paw"]),
+        ("right_back_paw", ["R_B_Paw", "RH hoof", "right_hind_paw", "rear-right-paw"]),
+        ("left_eye", ["L_Eye", "Eye_Left", "LEye", "lefteye", "eyeL", " left eye "]),
+        ("root_of_tail", ["Root of tail", "TailBase", "tailbase", "tail_root"]),
+        ("nose", ["Nose", "snout"]),
+        ("left_épaule", ["left épaule"]),
+    ],
+)
+def test_spellings_of_one_point_meet(key, spellings):
+    assert {canonical_name(name) for name in spellings} == {key}
+
+
+@pytest.mark.parametrize("name", ["tail", "Tail_Top_Back", "L_F_Elbow", "L_F_Knee", "Elbow", "Nearknee", "forehead"])
+def test_names_that_vary_between_datasets_stay_apart_from_ap10k(name):
+    assert canonical_name(name) not in AP10K.keys
+
+
+@given(st.text("abfhlrLRF_ 1", min_size=1, max_size=8))
+def test_every_name_has_a_key(name):
+    assert canonical_name(name)
+
+
+def test_built_in_names_are_their_own_keys():
+    assert (AP10K.keys, OPENMONKEY.keys) == (AP10K.names, OPENMONKEY.names)
+
+
+def test_mirror_pairs_follow_from_names():
+    assert Skeleton.from_names(["rightear", "snout", "leftear", "L_paw"]).mirror_order == [2, 1, 0, 3]
+
+
+def test_a_union_keeps_order_and_pairs():
+    both = AP10K.union(OPENMONKEY)
+    assert both.names[:17] == AP10K.names
+    assert both.names[both.mirror_order[both.names.index("left_wrist")]] == "right_wrist"
+    assert Skeleton.from_dict(asdict(both)) == both
+
+
+def test_two_names_for_one_point_are_refused():
+    with pytest.raises(SpacError, match="mean the same point"):
+        Skeleton.from_names(["L_Eye", "left_eye"])

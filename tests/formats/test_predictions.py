@@ -1,0 +1,91 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from spac.core.dataset import Record
+from spac.core.keypoints import Keypoints
+from spac.core.skeleton import Skeleton
+from spac.formats import read_dataset, write_predictions
+from tests.formats.labelled import NAMES, coco, save_json
+
+SKELETON = Skeleton.from_names(NAMES)
+FILES = {"coco": "out.json", "csv": "out.csv", "deeplabcut": "out.csv"}
+
+
+def guesses(xs, skeleton=SKELETON):
+    ones = np.ones((len(xs), 3), np.float32)
+    xy = np.dstack([ones * np.reshape(xs, (-1, 1)), ones * 20.1]).astype(np.float32)
+    return Keypoints(skeleton, xy, (ones * 2).astype(np.int8), np.tile([1.0, 2, 30, 40], (len(xs), 1)), ones * 0.7)
+
+
+def frame(tmp_path, index, tracks):
+    name, keypoints = f"clip.mp4/{index:06d}", guesses([10 * track for track in tracks])
+    return Record(index + 1, name, tmp_path / name, keypoints, ("zebra",) * len(tracks), tracks, track_ids=tracks)
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_tracks_and_scores_survive(tmp_path, format):
+    tracks = [(1,), (), (1, 2), (2,), (2, 3)]
+    out = tmp_path / FILES[format]
+    write_predictions((frame(tmp_path, n, ids) for n, ids in enumerate(tracks)), SKELETON, format, out)
+    records = read_dataset(out).records
+    assert [record.track_ids or () for record in records] == tracks
+    assert records[3].name == "clip.mp4/000003"
+    assert records[3].keypoints.xy.tolist() == [[[20, 20.1]] * 3]
+    assert records[3].keypoints.scores.tolist() == [[0.7] * 3]
+    assert format != "coco" or len(COCO(out).anns) == 6
+
+
+def test_cocos_scorer_takes_the_file_with_the_labels_ids(tmp_path):
+    labels = save_json(
+        tmp_path / "labels.json",
+        coco(["a.jpg", "b.jpg"], points=[9, 20.1, 2] * 3, area=900, iscrowd=0, num_keypoints=3) | {"info": {}},
+    )
+    records = (replace(record, keypoints=guesses([9])) for record in read_dataset(labels).records)
+    write_predictions(records, SKELETON, "coco", tmp_path / "out.json")
+    predicted, truth = COCO(tmp_path / "out.json"), COCO(labels)
+    assert (list(predicted.imgs), list(predicted.anns), list(predicted.cats)) == ([10, 11], [100, 101], [7])
+    for results in (predicted, truth.loadRes(COCO(tmp_path / "out.json").dataset["annotations"])):
+        scorer = COCOeval(truth, results, "keypoints")
+        scorer.params.kpt_oks_sigmas = np.array(SKELETON.sigmas)
+        scorer.evaluate(), scorer.accumulate(), scorer.summarize()
+        assert scorer.stats[0] == pytest.approx(1)
+
+
+def test_a_bare_list_of_coco_results_is_read(tmp_path):
+    results = save_json(tmp_path / "results.json", [{"image_id": 10, "keypoints": [1, 2, 0.5] * 3, "score": 0.5}])
+    (record,) = read_dataset(results).records
+    assert (record.id, record.keypoints.scores.tolist()) == (10, [[0.5] * 3])
+
+
+@pytest.mark.parametrize("format", ["csv", "deeplabcut"])
+def test_text_is_never_a_formula(tmp_path, format):
+    skeleton = Skeleton.from_names(["=1+1", "@nose", "'-tail"])
+    record = Record(
+        "+1", "=SUM(A1).jpg", tmp_path, guesses([-3, 4], skeleton), ("-x", "@y"), (1, 2), track_ids=("=a", "b")
+    )
+    write_predictions([record], skeleton, format, tmp_path / "out.csv")
+    cells = {cell for row in csv.reader((tmp_path / "out.csv").read_text().splitlines()) for cell in row}
+    assert {cell for cell in cells if cell.startswith(("=", "+", "-", "@"))} == {"-3.0"}
+    back = read_dataset(tmp_path / "out.csv")
+    assert (back.skeleton.names, back.records[0].name, back.records[0].track_ids) == (
+        skeleton.names,
+        record.name,
+        ("=a", "b"),
+    )
+
+
+def test_a_failed_run_keeps_the_earlier_file(tmp_path):
+    def failing():
+        yield frame(tmp_path, 0, (1,))
+        raise KeyboardInterrupt
+
+    write_predictions([], SKELETON, "coco", tmp_path / "out.json")
+    with pytest.raises(KeyboardInterrupt):
+        write_predictions(failing(), SKELETON, "coco", tmp_path / "out.json")
+    assert [json.loads(path.read_text())["images"] for path in tmp_path.iterdir()] == [[]]
