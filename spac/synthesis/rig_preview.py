@@ -18,6 +18,7 @@ from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.images import save_image
 from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.meshes import vertex_normals
 from spac.core.pose import FLEXION, JOINT_INDEX, JOINTS, PARENTS, Pose
 from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS
 from spac.core.skinning import joint_transforms, skin
@@ -63,9 +64,7 @@ def leave_preview(file: str | Path, folder: str | Path) -> RigReport:
     """Record in a dataset's folder how `load_rig` reads the file. A mapping file that is already there is kept."""
     file = Path(file)
     fitted = fit_rig(open_model(file), mapping_path(file))
-    # Many downloads are called scene.gltf, so the species tells them apart.
-    stem = file.stem if file.stem.lower() not in ("scene", "model") else file.resolve().parent.name
-    written = Path(folder) / f"{stem}.mapping.toml"
+    written = Path(folder) / f"{fitted.layout.bones.model.document.title}.mapping.toml"
     if written.is_file() and written.read_bytes() != _text(fitted).encode():
         log.warning("%s is kept but not used. To apply it, copy it to %s.", written, mapping_path(file))
     return _write(fitted, written)
@@ -99,16 +98,12 @@ def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints:
 
     sampler = even_sampler(vertices, animal.faces, 2 * _TILE**2)
     points = sampler @ vertices
-    corners = vertices[animal.faces]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    summed = np.column_stack([np.bincount(animal.faces.ravel(), axis.repeat(3), len(vertices)) for axis in normals.T])
-    light = 0.5 + 0.5 * np.abs(summed @ (0.3, 0.5, 0.81)) / (np.linalg.norm(summed, axis=1) + 1e-30)
+    light = 0.5 + 0.5 * np.abs(vertex_normals(vertices, animal.faces) @ (0.3, 0.5, 0.81))
     colors = texels(animal.coat.texture, sampler @ animal.coat.uv) * (sampler @ (animal.coat.colors * light[:, None]))
     order = np.argsort(points[:, 2])
-    x, y = project(points[order]).astype(int).T
+    spots = (project(points[order]).astype(int)[:, None] + [(0, 0), (1, 0), (0, 1)]).reshape(-1, 2)
     image = np.full((_TILE, _TILE, 3), (120, 135, 150), np.uint8)
-    for right, down in ((1, 0), (0, 1), (0, 0)):
-        image[y + down, x + right] = colors[order]
+    image[spots[:, 1], spots[:, 0]] = colors[order].repeat(3, axis=0)
 
     if joints:
         spots = project(skin(animal.joints, np.eye(len(JOINTS)), transforms) @ view.T).astype(int).tolist()

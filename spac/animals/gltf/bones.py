@@ -8,9 +8,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.spatial import KDTree
 
-from spac.animals.gltf.geometry import distances, unit
+from spac.animals.gltf.geometry import distances
 from spac.animals.gltf.model import Model
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +63,16 @@ class Bones:
         fits = []
         for normal in normals:
             offset = middle @ normal
-            for _ in range(5):
+            for _ in range(6):
                 gaps, nearest = search.query(probes - 2 * np.outer(probes @ normal - offset, normal))
-                spans = probes - points[nearest]
+                # A turned head or a raised leg has no mirror image, and must not pull the plane.
+                close = gaps <= np.percentile(gaps, 70)
+                ours, theirs = probes[close], points[nearest[close]]
+                spans = ours - theirs
                 normal = unit(np.sign(spans @ normal) @ spans)
-                offset = np.mean((probes + points[nearest]) @ normal) / 2
+                offset = np.mean((ours + theirs) @ normal) / 2
             if normal.any():
-                fits.append((gaps.mean(), normal, float(offset)))
+                fits.append((np.sqrt(gaps).mean(), normal, float(offset)))
         return min(fits, key=lambda fit: fit[0])[1:]
 
     @cached_property
@@ -80,8 +84,22 @@ class Bones:
         aside = self.centres @ normal - offset
         return np.sign(aside) * (np.abs(aside) > np.maximum(0.7 * width, 0.003))
 
+    @cached_property
+    def twinned(self) -> Array:
+        """(B,) true for ears, eyes and limbs, but not for a head that is only turned aside."""
+        depths = np.array([len(self.model.nodes.lineage(node)) for node in self.model.bones])
+        alike = (np.abs(np.log(self.detail / self.detail[:, None])) < 0.3) & (depths == depths[:, None])
+        areas = self.areas + 0.002  # small areas are roughly sampled
+        alike &= np.abs(np.log(areas / areas[:, None])) < 0.3
+        np.fill_diagonal(alike, False)
+        return (self.sides != 0) & alike[:, self.sides != 0].any(axis=1)
+
     def tree(self, root: int) -> Tree:
         return Tree(*breadth_first_order(self._links, root, directed=False))
+
+    def _starts_in(self, bone: int, other: int) -> bool:
+        skin = self.model.samples[self.model.sample_weights[:, other] > 0.3]
+        return bool(distances(skin, self.positions[bone]).min(initial=1) < 0.02)
 
     @cached_property
     def _links(self) -> sparse.csr_array:
@@ -97,6 +115,6 @@ class Bones:
         slot = {node: bone for bone, node in enumerate(model.bones)}
         for bone, node in enumerate(model.bones):
             parent = next((slot[above] for above in model.nodes.lineage(node)[1:] if above in slot), None)
-            if parent is not None and contact[bone, parent] > 0:
+            if parent is not None and (contact[bone, parent] > 0 or self._starts_in(bone, parent)):
                 costs[bone, parent] = costs[parent, bone] = 1
         return minimum_spanning_tree(np.triu(costs, 1))

@@ -72,6 +72,10 @@ class _Tracker:
         self.has_skin = (shares > 1e-3).sum(axis=1) >= 4
         self.shares = shares / (shares.sum(axis=1, keepdims=True) + 1e-30)
         self.rest = rig.animal.vertices[rows] - (self.shares @ rig.animal.vertices[rows])[:, None]
+        # Clips play on the file's own level ground, to which the bind pose may be tilted.
+        up = rig.layout.axes[1]
+        vertical = np.sign(up) * (np.abs(up) > 0.9)
+        self.axes = rig.layout.axes @ swing(vertical, up)
         self.unbind = np.linalg.pinv(model.bind)
         self.links = [
             (JOINT_INDEX[joint], JOINT_INDEX[child], rig.chosen[joint], rig.chosen[child])
@@ -82,7 +86,7 @@ class _Tracker:
 
     def angles(self, bones: Array) -> Array:
         """(J, 3) from the (B, 4, 4) bones of one frame."""
-        axes, joints = self.rig.layout.axes, self.rig.animal.joints
+        axes, joints = self.axes, self.rig.animal.joints
         moved = skin(self.points, self.bone_weights, bones @ self.unbind) @ axes.T
         left, _, right = np.linalg.svd(moved.T @ (self.shares[:, :, None] * self.rest))
         left[:, :, 2] *= np.linalg.det(left @ right)[:, None]

@@ -1,26 +1,21 @@
-"""Choosing a bone for each of our joints, and a body plan, from shape alone. Names only tip the balance."""
+"""Choosing a bone for each of our joints from shape alone. Names only tip the balance."""
 
 from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from spac.animals.gltf.geometry import FORWARD, UP, degrees_between, distances, unit
+from spac.animals.frame import FORWARD, UP
+from spac.animals.gltf.geometry import MIRROR, degrees_between, distances
 from spac.animals.gltf.layout import LIMBS, Layout
 from spac.animals.gltf.limbs import HEAD_WORDS
-from spac.animals.gltf.model import Model
-from spac.animals.gltf.proportions import PLAN_WORDS, usual_levels
-from spac.core.animal import BODY_PLANS
+from spac.animals.gltf.proportions import usual_levels
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 from spac.core.pose import TAIL
-from spac.core.skeleton import canonical_name
 
 # What it costs to leave each joint of a foreleg and a hind leg without a bone. Few rigs have a shoulder blade.
 _UNMATCHED_COSTS = ((1.2, 3, 8, 8, 4), (5, 8, 8, 4))
-
-
-def guess_plan(layout: Layout) -> str:
-    return "primate" if layout.upright else _named_plan(layout.bones.model) or _shaped_plan(layout)
 
 
 def choose_bones(layout: Layout, plan: str) -> dict[str, int]:
@@ -32,35 +27,23 @@ def choose_bones(layout: Layout, plan: str) -> dict[str, int]:
     return chosen
 
 
-def _named_plan(model: Model) -> str | None:
-    path, document = model.document.path, model.document
-    parts = [str(part.get("name")) for kind in ("meshes", "materials", "animations") for part in document.all(kind)]
-    for names in ([path.stem], [str(document.json["asset"].get("extras")), *parts, *model.nodes.names]):
-        words = {word for name in names for word in canonical_name(name).split("_")}
-        plans = [plan for plan, hints in PLAN_WORDS.items() if not words.isdisjoint(hints.split())]
-        if len(plans) == 1:
-            return plans[0]
-    return None
+def leg_misfit(layout: Layout, plan: str) -> float:
+    """How far the legs' bones are from where a plan has its joints."""
+    return sum(_limb_joints(layout, plan, limb)[0] for limb in range(len(LIMBS)))
 
 
-def _shaped_plan(layout: Layout) -> str:
-    """Hoofed animals carry wrist and ankle high. Primates have fingers, and stand on their heels."""
-    costs = {plan: sum(_limb_joints(layout, plan, limb)[0] for limb in range(len(LIMBS))) for plan in BODY_PLANS}
-    if layout.limbs[0].sum() < len(_chain(layout, 0)) + 6:
-        del costs["primate"]
-    return min(costs, key=costs.__getitem__)
-
-
-def _chain(layout: Layout, limb: int) -> Array:
+def limb_chain(layout: Layout, limb: int) -> Array:
     """The bones from a limb's top to its tip."""
     members = np.flatnonzero(layout.limbs[limb])
     path = layout.tree.path(members[distances(layout.centres[members], layout.tips[limb]).argmin()])
-    return np.array(path[path.index(layout.tops[limb]) :])
+    chain = np.array(path[path.index(layout.tops[limb]) :])
+    # A collar bone may have passed for part of the limb on one side only.
+    return chain[distances(layout.positions[chain[:2]], layout.positions[layout.tops[limb ^ 1]] * MIRROR).argmin() :]
 
 
 def _misfits(layout: Layout, plan: str, limb: int) -> Array:
     """(joints, bones): how ill each bone down a limb suits each of its joints."""
-    points = layout.positions[_chain(layout, limb)]
+    points = layout.positions[limb_chain(layout, limb)]
     levels, usual = layout.levels(limb, points), np.array(usual_levels(layout, plan, limb))[:, None]
     costs = ((levels - usual) / (0.11 + 0.07 * usual)) ** 2
     steps = np.diff(points, axis=0)
@@ -73,7 +56,7 @@ def _misfits(layout: Layout, plan: str, limb: int) -> Array:
 
 def _limb_joints(layout: Layout, plan: str, limb: int) -> tuple[float, dict[str, int]]:
     """Match a limb's bones to its joints, in the same way as its twin's if they are alike. Gives the misfit too."""
-    chain, costs, twin = _chain(layout, limb), _misfits(layout, plan, limb), _misfits(layout, plan, limb ^ 1)
+    chain, costs, twin = limb_chain(layout, limb), _misfits(layout, plan, limb), _misfits(layout, plan, limb ^ 1)
     if twin.shape == costs.shape:
         costs = (costs + twin) / 2
     unmatched = np.array(_UNMATCHED_COSTS[limb // 2])
@@ -99,12 +82,14 @@ def _neck_and_head(layout: Layout) -> dict[str, int]:
         return {}
     # The skull is where skin and detail gather, well away from the shoulders.
     reach = distances(layout.centres, shoulders)
-    scores = beyond * np.sqrt(bones.areas * bones.detail) * reach**2 * np.where(bones.sides == 0, 1, 0.2)
+    scores = beyond * np.sqrt(bones.areas * bones.detail) * reach**2 * np.where(bones.twinned, 0.1, 1)
     path = [bone for bone in tree.path(int(scores.argmax())) if beyond[bone]]
     far = [bone for bone in path if reach[bone] > 0.55 * reach[path[-1]]]
-    eared = [bone for bone in far if ((tree.parents == bone) & axial & (bones.sides != 0)).sum() >= 2]
+    eared = [bone for bone in far if ((tree.parents == bone) & axial & bones.twinned).sum() >= 2]
     named = [bone for bone in far if bones.model.hinted(*HEAD_WORDS)[bone]]
     head = min([*eared, *named, path[-1]], key=path.index)
+    if layout.upright and not _carries_skull(layout, head):
+        return {}
     chosen, neck = {"head": head}, path[: path.index(head)]
     base = shoulders + 0.25 * layout.depth * headward
     length = distances(layout.positions[head], base)
@@ -115,19 +100,28 @@ def _neck_and_head(layout: Layout) -> dict[str, int]:
     return chosen
 
 
+def _carries_skull(layout: Layout, head: int) -> bool:
+    """Automatic riggers made for people often miss an ape's head, and give its face to the chest."""
+    skull = layout.above_shoulders > 0.5
+    return bool((layout.bones.model.weights @ layout.tree.branch(head).astype(float))[skull].mean() > 0.5)
+
+
 def _tail(layout: Layout, taken: set[int]) -> dict[str, int]:
     bones, tree, depth = layout.bones, layout.tree, layout.depth
     taken = taken | {bone for top in layout.tops for bone in tree.path(top)}
-    hips = (layout.positions[layout.tops[2:]] + layout.middles[2:]).mean(axis=0) / 2
-    width = np.abs(layout.trunk[distances(layout.trunk, hips).argsort()[:600], 2]).mean()
+    hips = layout.positions[layout.tops[2:]].mean(axis=0)
+    thighs = layout.skin_of(layout.limbs[2:].any(axis=0))
+    width = np.abs(thighs[thighs[:, 1] >= np.percentile(thighs[:, 1], 60), 2]).mean()
 
     def starts_tail(bone: int) -> bool:
-        x, y, z = layout.positions[bone]
-        at_rump = abs(y - hips[1]) < 1.2 * depth if layout.upright else y > layout.belly_and_back[0] + 0.2 * depth
+        y, behind = layout.positions[bone, 1], (hips[0] - layout.centres[bone, 0]) / depth
+        at_rump = abs(y - hips[1]) < depth if layout.upright else y > layout.belly_and_back[0]
+        if not at_rump or behind < 0.1 or bones.twinned[bone]:
+            return False
+        # A bone that moves the rump has skin nearly as wide as the thighs.
         skin = layout.skin_of(np.arange(len(bones.areas)) == bone)
-        # A bone that moves the rump has skin as wide as the rump.
-        slender = np.abs(skin[:, 2] - z).mean() < 0.6 * width or layout.centres[bone, 0] < hips[0] - depth
-        return bool(x < hips[0] + 0.1 * depth and at_rump and abs(z) < 0.5 * width and slender)
+        girth = np.sqrt(abs(np.linalg.eigvalsh(np.cov(skin.T, bias=True))[1]))
+        return bool(behind > 0.5 or min(np.abs(skin[:, 2]).mean(), girth) < 0.42 * width)
 
     starts = [
         bone for bone in tree.order if bone not in taken and not layout.limbs[:, bone].any() and starts_tail(bone)

@@ -69,6 +69,12 @@ class Document:
             if not extension.startswith(_READ_EXTENSIONS):
                 raise SpacError(f"{path.name} needs {extension}, which SPAC does not read. Export it again without.")
 
+    @property
+    def title(self) -> str:
+        """Downloads are often called scene.gltf, and then the folder's name says more."""
+        generic = self.path.stem.lower() in ("scene", "model")
+        return (generic and self.path.resolve().parent.name) or self.path.stem
+
     def all(self, kind: str) -> list[Any]:
         """The file's nodes, skins, animations or other such list."""
         return self.json.get(kind) or []

@@ -1,10 +1,15 @@
 """A rig's skin weights, folded onto our joints."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
 
-from spac.animals.gltf.geometry import distances, smoothstep, unit
+from spac.animals.gltf.geometry import distances, smoothstep
 from spac.animals.gltf.layout import LIMBS, Layout
+from spac.animals.gltf.model import welded_edges
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 from spac.core.pose import JOINT_INDEX, JOINTS, NECK, TAIL, TRUNK
 
 
@@ -20,9 +25,10 @@ def fold_weights(layout: Layout, chosen: dict[str, int], joints: Array, ends: di
         owners[bone] = joint_of.get(bone, owners[parent] if parent >= 0 else 0)
     weights = layout.bones.model.weights @ np.eye(len(JOINTS), dtype=np.float32)[owners]
 
-    for chain in (TRUNK + NECK, TAIL, *LIMBS):
+    carved = layout.upright and "head" not in chosen
+    for chain in (TRUNK if carved else TRUNK + NECK, TAIL, *LIMBS):
         indices = [JOINT_INDEX[joint] for joint in chain]
-        line = np.vstack([joints[indices], ends[chain[-1]]])
+        line = np.vstack([joints[indices], ends.get(chain[-1], joints[JOINT_INDEX["neck"]])])
         first = next((place for place, joint in enumerate(chain) if joint in chosen or joint == TRUNK[0]), len(chain))
         for place in range(first + 1, len(chain)):
             if chain[place] not in chosen:
@@ -35,7 +41,24 @@ def fold_weights(layout: Layout, chosen: dict[str, int], joints: Array, ends: di
                 share = _around(layout.vertices, line[place], line[place + 1], 0.45 * layout.depth)
                 for source in trunk:
                     _hand_over(weights, source, indices[place], share)
+    if carved:
+        share = _skull(layout)
+        weights *= 1 - share[:, None]
+        weights[:, JOINT_INDEX["head"]] += share
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _skull(layout: Layout) -> Array:
+    """From 0 to 1 as skin lies nearer the crown than the chest, measured along it, so that a low chin counts."""
+    vertices, rise = layout.vertices, layout.above_shoulders
+    edges = np.unique(welded_edges(vertices, layout.bones.model.faces), axis=0)
+    lengths = distances(*vertices[edges.T]) + 1e-9
+    graph = sparse.csr_array((lengths, tuple(edges.T)), (len(vertices), len(vertices)))
+    seeds = (rise >= min(0.45, rise.max()), rise <= max(-0.3, rise.min()))
+    along = np.array([dijkstra(graph, False, np.flatnonzero(seed), min_only=True) for seed in seeds])
+    straight = np.array([KDTree(vertices[seed]).query(vertices)[0] for seed in seeds])
+    crown, chest = np.where(np.isfinite(along).all(axis=0), along, straight)
+    return smoothstep((chest / (chest + crown + 1e-9) - 0.2) / 0.5)
 
 
 def _hand_over(weights: Array, source: int, target: int, share: Array) -> None:

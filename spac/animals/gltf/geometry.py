@@ -4,13 +4,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 
-FORWARD, UP, RIGHT = np.eye(3)
 MIRROR = np.array([1, 1, -1])
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
 
 
 def across(vector: Array, axis: Array) -> Array:
@@ -32,9 +28,9 @@ def swing(start: Array, end: Array, fraction: float = 1.0) -> Array:
     return Rotation.from_rotvec(axis * degrees_between(start, end) * fraction, degrees=True).as_matrix()
 
 
-def pitched(degrees: float) -> Array:
-    """The direction that is so many degrees above forward."""
-    return np.cos(np.radians(degrees)) * FORWARD + np.sin(np.radians(degrees)) * UP
+def elevation_of(vector: Array) -> float:
+    """The inverse of `heading`."""
+    return float(np.degrees(np.arctan2(vector[1], vector[0])))
 
 
 def smoothstep(values: Array) -> Array:

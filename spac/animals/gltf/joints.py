@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spac.animals.gltf.geometry import FORWARD, UP, distances
+from spac.animals.frame import FORWARD, UP
+from spac.animals.gltf.geometry import distances
 from spac.animals.gltf.layout import LIMBS, Layout
 from spac.animals.gltf.proportions import LEANS, usual_levels
 from spac.core.arrays import Array
@@ -20,7 +21,9 @@ def place_joints(layout: Layout, plan: str, chosen: dict[str, int]) -> tuple[Arr
 
     headward = UP if layout.upright else FORWARD
     ahead = layout.trunk[(layout.trunk - girdle) @ headward >= min(0, ((layout.trunk - girdle) @ headward).max())]
-    at.setdefault("head", girdle + 0.55 * (ahead[distances(ahead, girdle).argmax()] - girdle))
+    at.setdefault(
+        "head", girdle + (0.35 if layout.upright else 0.55) * (ahead[distances(ahead, girdle).argmax()] - girdle)
+    )
     at.setdefault("neck", girdle + 0.3 * (at.get("upper_neck", at["head"]) - girdle))
     at.setdefault("upper_neck", (at["neck"] + at["head"]) / 2)
     skull = layout.skin_of(layout.tree.branch(chosen["head"])) if "head" in chosen else ahead

@@ -1,34 +1,45 @@
 """Keypoint anchors on an imported body, where people put the labels on photos of its plan."""
 
+from itertools import product
+
 import numpy as np
 
+from spac.animals.anchors import LEG_PLACES
+from spac.animals.frame import FORWARD, UP
 from spac.animals.gltf.face import Face
-from spac.animals.gltf.geometry import FORWARD, UP, distances, unit
+from spac.animals.gltf.geometry import distances
 from spac.animals.gltf.layout import LIMBS
 from spac.animals.gltf.mapping import KEYPOINTS
 from spac.animals.gltf.surface import Surface
+from spac.animals.masses import between
 from spac.core.animal import Anchors
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 from spac.core.pose import JOINT_INDEX, JOINTS, NECK, SIDES, TAIL, TRUNK
 
 Anchor = tuple[Array, Array, float]  # point, weights and reach
+
+# The least and greatest height of each keypoint, as a share of the belly's.
+_FEET = {"wrist": (0.12, 0.28), "ankle": (0.12, 0.28), "front_paw": (0.05, 0.1), "back_paw": (0.05, 0.1)}
+_HEIGHTS = {
+    "hoofed": {"shoulder": (0.98, 1), "elbow": (0.45, 0.62), "hip": (1, 1.02), "knee": (0.48, 0.68)} | _FEET,
+    "pawed": {"shoulder": (1, 1.15), "elbow": (0.48, 0.65), "hip": (1.05, 1.2), "knee": (0.45, 0.65)} | _FEET,
+}
 
 
 def find_anchors(surface: Surface, plan: str, joints: Array, face: Face, has_tail: bool) -> Anchors:
     at = dict(zip(JOINTS, joints, strict=True))
     belly, back = belly_and_back(surface, joints)
     found = {
-        "nose": _fixed(face.nose, "head", 0.12 * face.size),
-        "left_eye": _fixed(face.left_eye, "head", 0.08 * face.size),
-        "right_eye": _fixed(face.right_eye, "head", 0.08 * face.size),
+        "nose": _fixed(face.nose, "head", 0.22 * face.size),
+        "left_eye": _fixed(face.left_eye, "head", 0.1 * face.size),
+        "right_eye": _fixed(face.right_eye, "head", 0.1 * face.size),
         "head": _fixed(face.crown, "head", 0.35 * face.size),
     }
     found |= _spine(surface, plan, at, back - belly, has_tail)
-    for side, fore, hind in zip(SIDES, LIMBS[:2], LIMBS[2:], strict=True):
-        legs = (
-            _jointed_legs(surface, at, fore, hind) if plan == "primate" else _legs(surface, plan, at, fore, hind, belly)
-        )
-        found |= {f"{side}_{name}": anchor for name, anchor in legs.items()}
+    underside = max(belly, 0.35 * at["pelvis"][1])
+    for names, (leg, side) in zip(LIMBS, product(LEG_PLACES[plan], SIDES), strict=True):
+        found |= {f"{side}_{name}": anchor for name, anchor in _leg(surface, plan, at, leg, names, underside).items()}
     points, weights, reach = (np.array(column) for column in zip(*(found[name] for name in KEYPOINTS), strict=True))
     return Anchors(KEYPOINTS, points, weights / weights.sum(axis=1, keepdims=True), reach)
 
@@ -53,10 +64,10 @@ def _inside(ring: Surface) -> Anchor:
 def _spine(surface: Surface, plan: str, at: dict[str, Array], depth: float, has_tail: bool) -> dict[str, Anchor]:
     shoulders = (at["left_shoulder"] + at["right_shoulder"]) / 2
     if plan == "primate":
-        neck = _fixed((at["neck"] + shoulders) / 2, "chest", 0.9 * depth)
+        neck = _fixed(between(shoulders, at["head"], 0.6), "neck", 0.9 * depth)
     else:
         along = unit(unit(at["head"] - at["chest"]) + 0.5 * FORWARD)
-        start = max((shoulders - at["chest"]) @ along + 0.25 * depth, 0.3 * distances(at["head"], at["chest"]))
+        start = max((shoulders - at["chest"]) @ along + 0.15 * depth, 0.25 * distances(at["head"], at["chest"]))
         station = at["chest"] + along * min(start, 0.7 * (at["head"] - at["chest"]) @ along)
         axial = surface.of("chest", *NECK[:2])
         near = axial.where(distances(axial.points, station) <= max(depth, distances(axial.points, station).min()))
@@ -67,7 +78,8 @@ def _spine(surface: Surface, plan: str, at: dict[str, Array], depth: float, has_
     root, tip = at["tail_base"], _fixed(at["tail_base"], "pelvis", 0.3 * depth)
     if has_tail:
         tail = surface.of(*TAIL)
-        root = tail.points[distances(tail.points, root).argsort()[:12]].mean(axis=0) * (1, 1, 0)
+        inward = 0.65 * root + 0.35 * (at["pelvis"] + 0.4 * depth * UP)
+        root = tail.points[distances(tail.points, inward).argsort()[:12]].mean(axis=0) * (1, 1, 0)
         end = surface.of(TAIL[-1])
         tip = _inside(end.where(distances(end.points, end.middle).argsort()[:20]))
     return {
@@ -78,33 +90,21 @@ def _spine(surface: Surface, plan: str, at: dict[str, Array], depth: float, has_
     }
 
 
-def _legs(
-    surface: Surface, plan: str, at: dict[str, Array], fore: tuple[str, ...], hind: tuple[str, ...], belly: float
+def _leg(
+    surface: Surface, plan: str, at: dict[str, Array], leg: str, names: tuple[str, ...], belly: float
 ) -> dict[str, Anchor]:
-    """Shoulder and hip are where the legs leave the trunk, so each name sits one joint lower than in anatomy."""
-
-    def level(leg: tuple[str, ...], height: float) -> Anchor:
-        point, weights, reach = _inside(surface.of(*leg).section(height * UP, UP, 0.06 * belly))
-        return np.array([point[0], height, point[2]]), weights, reach
-
-    top = max(belly, 0.35 * at["pelvis"][1])
-    carpus, hock = at[fore[3]][1], at[hind[2]][1]
-    elbow = np.clip(carpus, 0.45 * top, 0.62 * top) if plan == "hoofed" else (top + min(carpus, 0.3 * top)) * 0.42
-    front_paw, back_paw = level(fore[2:], 0.06 * top), level(hind[1:], 0.06 * top)
-    return {
-        "shoulder": level(fore[1:], top), "elbow": level(fore[1:], elbow), "front_paw": front_paw,
-        "hip": level(hind, 1.02 * top), "knee": level(hind, np.clip(hock, 0.42 * top, 0.7 * top)), "back_paw": back_paw,
-        "wrist": level(fore[2:], 0.14 * top), "ankle": level(hind[1:], 0.14 * top),
-    }  # fmt: skip
-
-
-def _jointed_legs(
-    surface: Surface, at: dict[str, Array], fore: tuple[str, ...], hind: tuple[str, ...]
-) -> dict[str, Anchor]:
-    """On primates the names are the true joints."""
-    joints = dict(zip(("shoulder", "elbow", "wrist", "hip", "knee", "ankle"), (*fore[1:4], *hind[:3]), strict=True))
-    anchors = {
-        name: _fixed(at[joint], joint, 2 * np.percentile(distances(surface.of(joint).points, at[joint]), 20))
-        for name, joint in joints.items()
-    }
-    return anchors | {"front_paw": _inside(surface.of(*fore[3:])), "back_paw": _inside(surface.of(*hind[2:]))}
+    """The built-in bodies' places along a leg. Artists put bones where they deform well, so on a quadruped the
+    keypoint is the middle of the leg's skin at that height, kept within the heights at which people label it."""
+    foot = surface.of(*names[-2:])
+    toe = foot.section(foot.points.min(axis=0), UP, 0.05 * belly).middle
+    line = np.array([*(at[name] for name in names), surface.of(names[-1]).middle if plan == "primate" else toe])
+    anchors = {}
+    for keypoint, place in LEG_PLACES[plan][leg].items():
+        joint, point = names[int(place)], between(line[int(place)], line[int(place) + 1], place % 1)
+        if plan == "primate":
+            anchors[keypoint] = _fixed(point, joint, 2 * np.percentile(distances(surface.of(joint).points, point), 35))
+        else:
+            height = np.clip(point[1], *np.interp(_HEIGHTS[plan][keypoint], (0, 1, 2), (toe[1], belly, 2 * belly)))
+            middle, weights, reach = _inside(surface.of(*names).section(height * UP, UP, 0.06 * belly))
+            anchors[keypoint] = np.array([middle[0], height, middle[2]]), weights, reach
+    return anchors

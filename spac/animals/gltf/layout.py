@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from spac.animals.gltf.bones import Bones
-from spac.animals.gltf.geometry import across, degrees_between, distances, unit
+from spac.animals.gltf.geometry import across, degrees_between, distances
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.meshes import unit
 from spac.core.pose import FORELEG, HIND_LEG, SIDES
 
 # Each limb's joints from the top down: left fore, right fore, left hind, right hind.
@@ -67,13 +68,23 @@ class Layout:
         belly, back = self.belly_and_back
         return back - belly
 
+    @cached_property
+    def above_shoulders(self) -> Array:
+        """(V,) on an upright body: 0 at the shoulders and 1 at the crown. Arms count as -1."""
+        shoulders = self.positions[self.tops[:2], 1].mean()
+        central = np.abs(self.vertices[:, 2]) < 0.7 * self.depth
+        rise = self.vertices[:, 1] - shoulders
+        return np.where(central, rise / max(rise[central].max(initial=0), 1e-6), -1)
+
     def levels(self, limb: int, points: Array) -> Array:
         """How far up a limb points are, from 0 at its tip.
 
         On a quadruped the belly is at 1 and the back at 2. On an upright body the limb's root is at 1.
         """
+        if self.upright and limb >= 2:
+            return points[:, 1] / self.positions[self.tops[limb], 1]
         if self.upright:
-            root = self.positions[self.tops[limb]] * (1, 1, limb >= 2)
+            root = self.positions[self.tops[limb]] * (1, 1, 0)
             return distances(points, self.tips[limb]) / distances(root, self.tips[limb])
         belly, back = self.belly_and_back
         belly = max(belly, 0.38 * back)  # a low-slung belly hangs below the elbows
@@ -102,7 +113,7 @@ def _orientation(tops: Array, middles: Array, skins: list[Array], mirror: Array)
     headward = across(tops[:2].mean(axis=0) - tops[2:].mean(axis=0), right)
     up = across((tops[2:] - middles[2:]).mean(axis=0), right)
     hands_raised = (ends[:2] - ends[2:]).mean(axis=0) @ headward > 0.5 * distances(tops[2:], ends[2:]).mean()
-    if degrees_between(up, headward) < 40 and hands_raised:
+    if degrees_between(up, headward) < (40 if hands_raised else 20):
         up = unit(headward + up / 4)
         return True, np.array([np.cross(up, right), up, right])
     up = across((tops - ends).sum(axis=0), right)

@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from spac.animals.gltf.bones import Bones, Tree
-from spac.animals.gltf.geometry import distances, unit
+from spac.animals.gltf.geometry import distances
 from spac.animals.gltf.layout import Layout
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.meshes import unit
 
 HEAD_WORDS = ("head", "skull", "kopf", "tete", "tête", "cabeza", "cabeca", "testa", "голова", "頭", "头")
 TAIL_WORDS = ("tail", "schwanz", "queue", "cola", "cauda", "coda", "хвост", "尾")
@@ -95,7 +96,7 @@ def _limb_likeness(pairs: tuple[tuple[_Branch, _Branch], ...]) -> float:
 
 
 def _head_evidence(bones: Bones, fore: tuple[_Branch, ...], hind: tuple[_Branch, ...]) -> float:
-    """Positive if the head lies beyond `fore`. Against a tail, a head is large, wide, detailed and far from the root."""
+    """Positive if the head lies beyond `fore`. Unlike a tail, it is large, detailed, eared and far from the root."""
     model = bones.model
     front, rear = (np.mean([bones.centres[branch.top] for branch in pair], axis=0) for pair in (fore, hind))
     axial = ~np.any([branch.members for branch in (*fore, *hind)], axis=0)

@@ -3,7 +3,6 @@
 import difflib
 import json
 import math
-import textwrap
 import tomllib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from typing import Any
 from spac.core.animal import BODY_PLANS
 from spac.core.errors import SpacError
 from spac.core.pose import JOINTS, TRUNK
-from spac.core.skeleton import SKELETONS, canonical_name
+from spac.core.skeleton import SKELETONS
 
 FORMAT_VERSION = 1
 MAPPED_JOINTS = tuple(joint for joint in JOINTS if joint not in TRUNK)
@@ -82,12 +81,6 @@ def read_mapping(path: Path, bone_names: Collection[str]) -> Mapping:
     return mapping
 
 
-def species_from_name(model: Path) -> str:
-    """Downloads are often called scene.gltf, and then the folder says more."""
-    name = model.resolve().parent.name if model.stem.lower() in ("scene", "model") else model.stem
-    return canonical_name(name or model.stem)
-
-
 def mapping_text(mapping: Mapping, model_name: str, bone_names: Sequence[str]) -> str:
     """A mapping file with its instructions. Settings that are None stand as comments."""
 
@@ -113,7 +106,7 @@ def mapping_text(mapping: Mapping, model_name: str, bone_names: Sequence[str]) -
         *(line(keypoint, mapping.nudges.get(keypoint, [0, 0, 0])) for keypoint in KEYPOINTS),
         "",
         "# The bones to choose from:",
-        *textwrap.wrap(", ".join(map(_quoted, bone_names)), 110, initial_indent="# ", subsequent_indent="# ", break_long_words=False),
+        *(f"#   {_quoted(name)}" for name in bone_names),
         "",
     ])  # fmt: skip
 

@@ -84,6 +84,12 @@ def bind_pose(pieces: list[Piece], nodes: Nodes) -> Array:
         for tie in ([slot for slot in used if piece.bones[slot] in known] or used)[:1]:
             to_world = known.get(piece.bones[tie], nodes.world[piece.bones[tie]]) @ piece.to_bones[tie]
             known = {piece.bones[slot]: to_world @ np.linalg.inv(piece.to_bones[slot]) for slot in used} | known
+    # Some files keep each part in its own bone's space, and so have no bind pose.
+    spreads = (
+        [np.std([at[bone][:3, 3] for bone in known], axis=0).sum() for at in (known, nodes.world)] if known else [0, 0]
+    )
+    if not spreads[0] > 0.3 * spreads[1]:
+        return nodes.world
     world = nodes.local.copy()
     for node in nodes.order:
         if node in known:

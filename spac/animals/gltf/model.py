@@ -70,7 +70,7 @@ def read_model(document: Document) -> Model:
     if not face_areas(vertices, faces).sum() > 0:
         raise ValueError("its mesh has no area")
     weights = sparse.vstack([piece.weights @ _selector(piece.bones, len(world)) for piece in pieces], "csr")
-    islands = _islands(vertices, faces)
+    islands = _components(welded_edges(vertices, faces), len(vertices))
     faces_kept = faces[_is_body(vertices, faces, weights, islands)[faces[:, 0]]]
     kept, renumbered = np.unique(faces_kept, return_inverse=True)
     bones = np.flatnonzero(weights[kept].max(axis=0).toarray().ravel() > 0)
@@ -80,7 +80,8 @@ def read_model(document: Document) -> Model:
     from_file[:3, 3] = -middle / size
     return Model(
         document, nodes, pieces, kept, (vertices[kept] - middle) / size, renumbered.reshape(-1, 3),
-        weights[kept][:, bones], islands[kept], bones, from_file @ world[bones], from_file, len(faces) - len(faces_kept),
+        weights[kept][:, bones], islands[kept], bones, from_file @ world[bones], from_file,
+        helper_triangles=len(faces) - len(faces_kept),
     )  # fmt: skip
 
 
@@ -102,15 +103,15 @@ def _components(pairs: Array, count: int) -> Array:
     return connected_components(sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count)), False)[1]
 
 
-def _islands(vertices: Array, faces: Array) -> Array:
-    """Exporters split vertices along seams and sharp edges, so join those that coincide."""
+def welded_edges(vertices: Array, faces: Array) -> Array:
+    """(E, 2): the faces' edges, and links between the vertices that exporters split along seams."""
     cells = np.round((vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0).max() * 2**19).astype(np.int64)
-    _, spot = np.unique(cells @ (1, 2**20, 2**40), return_inverse=True)
-    return _components(spot[np.vstack([faces[:, :2], faces[:, 1:]])], spot.max() + 1)[spot]
+    _, first, spot = np.unique(cells @ (1, 2**20, 2**40), return_index=True, return_inverse=True)
+    return np.vstack([faces[:, :2], faces[:, 1:], faces[:, ::2], np.column_stack([np.arange(len(spot)), first[spot]])])
 
 
 def _is_body(vertices: Array, faces: Array, weights: sparse.csr_array, islands: Array) -> Array:
-    """(V,) false on floors, plinths and control shapes: rigid patches that are very large, or touch nothing."""
+    """(V,) false on floors, plinths and control shapes: patches that touch nothing, or are rigid and vast."""
     count = islands.max() + 1
     members = _selector(islands, count).T
     sizes = np.bincount(islands)
@@ -118,8 +119,11 @@ def _is_body(vertices: Array, faces: Array, weights: sparse.csr_array, islands: 
     centres = members @ vertices / sizes[:, None]
     radii = np.zeros(count)
     np.maximum.at(radii, islands, np.linalg.norm(vertices - centres[islands], axis=1))
-    main = np.argmax(sizes * np.where(rigid, 1e-9, 1))
-    candidate = rigid[main] | ~rigid | (radii < 0.8 * radii[~rigid].max(initial=0))
+    body = np.percentile(np.linalg.norm(vertices - np.median(vertices, axis=0), axis=1), 85)
+    candidate = np.ones(count, bool)
+    for island in np.flatnonzero(rigid & (radii > 0.7 * body) & (sizes < 0.25 * len(vertices))):
+        thickness, _, width = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(vertices[islands == island].T))))
+        candidate[island] = radii[island] < 1.6 * body and thickness > 0.12 * width
 
     faces = faces[candidate[islands[faces[:, 0]]]]
     sampler = even_sampler(vertices, faces)

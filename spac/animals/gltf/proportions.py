@@ -15,17 +15,6 @@ LEANS = {
     "pawed": ((-25, 30, 0, -10), (-20, 35, 0)),
     "primate": ((0, 15, -8, -65), (-28, 25, -70)),
 }
-# Metres from the ground to the back: the least and most that are believed, and what stands in otherwise.
-HEIGHTS = {"hoofed": (0.5, 2.0, 1.35), "pawed": (0.2, 1.1, 0.6), "primate": (0.25, 1.2, 0.6)}
-
-# Whole words in a file's names that give its plan away.
-PLAN_WORDS = {
-    "hoofed": "hoof hooves horse pony donkey zebra cow bull ox cattle buffalo bison deer stag elk moose antelope "
-    "gazelle sheep goat pig boar camel llama alpaca giraffe rhino rhinoceros hippo tapir elephant",
-    "pawed": "paw paws claw claws dog wolf fox coyote hyena cat lion tiger leopard cheetah jaguar panther puma lynx "
-    "bear panda badger raccoon rat rabbit squirrel",
-    "primate": "monkey ape gorilla chimp chimpanzee bonobo orangutan baboon macaque gibbon lemur",
-}
 
 
 def usual_levels(layout: Layout, plan: str, limb: int) -> tuple[float, ...]:

@@ -8,23 +8,25 @@ import numpy as np
 
 from spac.animals.gltf.bones import Bones
 from spac.animals.gltf.coats import read_coat
-from spac.animals.gltf.detection import choose_bones, guess_plan
+from spac.animals.gltf.detection import choose_bones
 from spac.animals.gltf.document import Document, reporting_damage
 from spac.animals.gltf.face import find_face
 from spac.animals.gltf.folding import fold_weights
+from spac.animals.gltf.geometry import distances
 from spac.animals.gltf.joints import place_joints
 from spac.animals.gltf.landmarks import belly_and_back, find_anchors
 from spac.animals.gltf.layout import LIMBS, Layout
 from spac.animals.gltf.limbs import find_limbs
-from spac.animals.gltf.mapping import KEYPOINTS, MAPPED_JOINTS, Mapping, mapping_path, read_mapping, species_from_name
+from spac.animals.gltf.mapping import KEYPOINTS, MAPPED_JOINTS, Mapping, mapping_path, read_mapping
 from spac.animals.gltf.model import Model, even_sampler, read_model
-from spac.animals.gltf.proportions import HEIGHTS
+from spac.animals.gltf.plans import guess_height, guess_plan
 from spac.animals.gltf.stance import stand_square
 from spac.animals.gltf.surface import Surface
 from spac.core.animal import Animal
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.pose import TAIL
+from spac.core.pose import JOINT_INDEX, NECK, TAIL
+from spac.core.skeleton import canonical_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Rig:
 
 def load_rig(path: str | Path) -> Animal:
     """The animal in a skinned glTF or GLB file, corrected by the mapping file beside it if there is one."""
-    return fit_rig(open_model(Path(path)), mapping_path(Path(path))).animal
+    return _smoothed(fit_rig(open_model(Path(path)), mapping_path(Path(path))).animal)
 
 
 def rig_digest(path: str | Path) -> str:
@@ -59,6 +61,17 @@ def open_model(path: Path) -> Model:
 def fit_rig(model: Model, mapping_file: Path) -> Rig:
     """Fit our joints to a model. What the mapping file says, if it exists, overrides what is found."""
     given = read_mapping(mapping_file, model.bone_names) if mapping_file.is_file() else Mapping()
+    try:
+        with np.errstate(divide="raise", invalid="raise"):
+            return _fit(model, given, mapping_file)
+    except SpacError:
+        raise
+    except (ValueError, LookupError, FloatingPointError) as error:
+        advice = f"Check the bones in {mapping_file}" if given.bones else "Export it standing, with its bones inside it"
+        raise SpacError(f"Cannot fit a four-limbed body to {model.name} ({error}). {advice}.") from error
+
+
+def _fit(model: Model, given: Mapping, mapping_file: Path) -> Rig:
     layout, plan, chosen = _settle_bones(Bones(model), given, mapping_file)
     joints, ends = place_joints(layout, plan, chosen)
     weights = fold_weights(layout, chosen, joints, ends)
@@ -68,19 +81,20 @@ def fit_rig(model: Model, mapping_file: Path) -> Rig:
 
     sampler = even_sampler(vertices, model.faces[solid], 20_000)
     surface = Surface(sampler @ vertices, sampler @ weights)
-    back = belly_and_back(surface, joints)[1]
-    least, most, usual = HEIGHTS[plan]
-    as_filed = back / model.from_file[0, 0]
-    height = given.height or (round(float(as_filed), 2) if least <= as_filed <= most else usual)
+    belly, back = belly_and_back(surface, joints)
+    height = given.height or guess_height(model, plan, back / model.from_file[0, 0])
     scale = height / back
-    face = find_face(model, plan, vertices, weights, joints, coat)
+    face = find_face(layout.bones, plan, vertices, weights, joints, coat)
     anchors = find_anchors(surface, plan, joints, face, has_tail=not chosen.keys().isdisjoint(TAIL))
+    # A neck that is short for its body cannot turn far.
+    neck = distances(joints[JOINT_INDEX["head"]], anchors.points[KEYPOINTS.index("neck")]) / (back - belly)
+    mobility = float(np.clip(neck, 0.5 if plan == "hoofed" else 0.8, 1))
     nudges = np.array([given.nudges.get(name, (0, 0, 0)) for name in KEYPOINTS]) / 100
     anchors = replace(anchors, points=anchors.points * scale + nudges, reach=anchors.reach * scale)
 
-    species = given.species or species_from_name(model.document.path)
+    species = given.species or canonical_name(model.document.title)
     faces = _outward(vertices, model.faces[solid])
-    animal = Animal(species, plan, vertices * scale, faces, joints * scale, weights, coat, anchors)
+    animal = Animal(species, plan, vertices * scale, faces, joints * scale, weights, coat, anchors, mobility)
     names = {joint: model.bone_names[chosen[joint]] if joint in chosen else "" for joint in MAPPED_JOINTS}
     return Rig(animal, Mapping(species, plan, height, names, given.nudges), layout, chosen)
 
@@ -100,6 +114,9 @@ def _settle_bones(bones: Bones, given: Mapping, mapping_file: Path) -> tuple[Lay
     for limb, members in zip(LIMBS, layout.limbs, strict=True):
         if stray := [joint for joint in limb if joint in chosen and not members[chosen[joint]]]:
             raise SpacError(f"In {mapping_file}, the bone for {stray[0]} is not below the others of its leg.")
+    for joint in NECK + TAIL:
+        if joint in named and layout.limbs[:, named[joint]].any():
+            raise SpacError(f"In {mapping_file}, the bone for {joint} is part of a leg.")
     return layout, plan, chosen
 
 
@@ -107,6 +124,18 @@ def _tops(chosen: dict[str, int]) -> list[int]:
     """The topmost bone of each limb that has any."""
     limbs = ([chosen[joint] for joint in limb if joint in chosen] for limb in LIMBS)
     return [limb[0] for limb in limbs if limb]
+
+
+def _smoothed(animal: Animal) -> Animal:
+    """Join the vertices that differ in nothing, so that a faceted model is shaded as a round one, and sooner."""
+    coat = animal.coat
+    traits = np.column_stack([animal.vertices, coat.uv, coat.colors, animal.weights @ animal.joints])
+    _, rows, joined = np.unique(traits.round(5), axis=0, return_index=True, return_inverse=True)
+    coat = replace(coat, colors=coat.colors[rows], uv=coat.uv[rows])
+    vertices = animal.vertices[rows].astype(np.float32)
+    return replace(
+        animal, vertices=vertices, faces=joined.ravel()[animal.faces], weights=animal.weights[rows], coat=coat
+    )
 
 
 def _outward(vertices: Array, faces: Array) -> Array:

@@ -6,15 +6,18 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
-from spac.animals.gltf.geometry import FORWARD, MIRROR, RIGHT, UP, degrees_between, distances, pitched, swing, unit
+from spac.animals.frame import FORWARD, RIGHT, UP, heading
+from spac.animals.gltf.geometry import MIRROR, degrees_between, distances, elevation_of, swing
 from spac.animals.gltf.layout import LIMBS, Layout
 from spac.animals.gltf.proportions import LEANS
+from spac.animals.gltf.surface import Surface
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 from spac.core.pose import JOINT_INDEX, JOINTS, NECK, PARENTS, TAIL, TRUNK, Pose
 from spac.core.skinning import joint_transforms, skin
 
 _LEAN_TOLERANCE = 28  # degrees by which a species' own leg bones may differ from the plan's
-_TRUNK_SLOPES = (-8, 30)  # of a body that is brought down onto its hands
+_TRUNK_SLOPES = (-8, 50)  # of a body that is brought down onto its hands
 _STEPS = 4  # one large turn would pinch the skin
 
 
@@ -31,6 +34,8 @@ def stand_square(
     pairs = [[JOINT_INDEX[joint] for limb in pair for joint in limb] for pair in (LIMBS[:2], LIMBS[2:])]
     on_pair = [sample_weights[:, pair].sum(axis=1) for pair in pairs]
 
+    palms = [_palm(Surface(samples, sample_weights).of(*arm[3:]).points) for arm in LIMBS[:2]]
+
     def turns(lift: float) -> Array:
         """(J, 3, 3) in the world, with the forequarters lifted by so many degrees or the hindquarters crouched."""
         slope = np.clip(lift, *_TRUNK_SLOPES) if layout.upright else lift
@@ -39,7 +44,9 @@ def stand_square(
             crouch = min(lift - slope, 0) * -(limb >= 2)
             upright = layout.upright
             chosen |= (
-                _primate_limb(spans, limb, chosen["chest"], crouch) if upright else _squared_leg(spans, plan, limb)
+                _primate_limb(spans, limb, chosen["chest"], crouch, palms)
+                if upright
+                else _squared_leg(spans, plan, limb)
             )
         return np.array([chosen[joint] for joint in JOINTS])
 
@@ -48,7 +55,7 @@ def stand_square(
         fore, hind = (posed[share >= min(0.5, share.max()), 1].min() for share in on_pair)
         return float(fore - hind)
 
-    low, high = (-45, 30) if layout.upright else (-15, 15)
+    low, high = (-45, 50) if layout.upright else (-15, 15)
     lift = low if tilt(low) > 0 else high if tilt(high) < 0 else brentq(tilt, low, high, xtol=0.1)
     vertices, joints = _turned(layout.vertices, joints, weights, turns(lift))
     on_legs = weights[:, pairs[0] + pairs[1]].sum(axis=1)
@@ -76,11 +83,7 @@ def _pitch(degrees: float) -> Array:
 
 
 def _hanging(lean: float) -> Array:
-    return pitched(-90 - lean)
-
-
-def _elevation(span: Array) -> float:
-    return float(np.degrees(np.arctan2(span[1], span[0])))
+    return heading(-90 - lean)
 
 
 def _squared_leg(spans: dict[str, Array], plan: str, limb: int) -> dict[str, Array]:
@@ -106,7 +109,9 @@ def _squared_leg(spans: dict[str, Array], plan: str, limb: int) -> dict[str, Arr
     return turns | {LIMBS[limb][-1]: np.eye(3)}
 
 
-def _primate_limb(spans: dict[str, Array], limb: int, chest: Array, crouch: float) -> dict[str, Array]:
+def _primate_limb(
+    spans: dict[str, Array], limb: int, chest: Array, crouch: float, palms: list[Array]
+) -> dict[str, Array]:
     """An upright body's arm or leg, hanging from a level trunk. Feet stay flat, and palms turn to the ground."""
     leans = LEANS["primate"][limb // 2]
     if limb >= 2:
@@ -115,18 +120,27 @@ def _primate_limb(spans: dict[str, Array], limb: int, chest: Array, crouch: floa
         return {name: swing(spans[name], aim) for name, aim in aims.items()} | dict.fromkeys(foot, np.eye(3))
     scapula, *arm = LIMBS[limb]
     turns, turn = {scapula: chest}, np.eye(3)
-    for name, lean, twist in zip(arm, (*leans[1:], -85), (0, 45, 45, 0), strict=True):
-        span = turn @ spans[name]
-        pronation = Rotation.from_rotvec(unit(span) * twist * (-1 if limb % 2 else 1), degrees=True).as_matrix()
-        turn = turns[name] = swing(span, _hanging(lean)) @ pronation @ turn
+    for name, lean in zip(arm, (*leans[1:], -85), strict=True):
+        turn = turns[name] = swing(turn @ spans[name], _hanging(lean)) @ turn
+    # Forearm and wrist share the twist. A hanging palm is taken to face the thigh or the rear.
+    normal, inward = turns[arm[2]] @ palms[limb], RIGHT * (-1 if limb % 2 else 1)
+    normal *= np.sign(normal @ (inward - UP))
+    twist = np.arctan2(normal[2], -normal[1])
+    for name, share in zip(arm[1:], (0.5, 1, 1), strict=True):
+        turns[name] = turns[name] @ Rotation.from_rotvec(unit(spans[name]) * twist * share).as_matrix()
     return turns
+
+
+def _palm(hand: Array) -> Array:
+    """The direction in which a hand is thinnest."""
+    return np.linalg.eigh(np.cov(hand.T))[1][:, 0]
 
 
 def _neck_turns(spans: dict[str, Array], upright: bool) -> dict[str, Array]:
     if upright:
         return {"neck": _pitch(-55), "upper_neck": _pitch(-30), "head": _pitch(-8)}
     # A neck that was modelled turned aside or grazing is straightened and raised.
-    raised = _pitch(max(0, -20 - _elevation(spans["neck"] + spans["upper_neck"])))
+    raised = _pitch(max(0, -20 - elevation_of(spans["neck"] + spans["upper_neck"])))
     return {joint: raised @ swing(spans[joint], spans[joint] * (1, 1, 0)) for joint in NECK}
 
 
@@ -136,5 +150,5 @@ def _tail_turns(spans: dict[str, Array], plan: str, depth: float) -> dict[str, A
     length = sum(np.linalg.norm(spans[joint]) for joint in TAIL)
     if length > 0.9 * depth and -unit(whole) @ FORWARD > 0.9 and np.linalg.norm(whole) > 0.9 * length:
         droops = (45, 72, 82) if plan == "hoofed" else (25, 42, 35)
-        return {joint: swing(spans[joint], pitched(180 + droop)) for joint, droop in zip(TAIL, droops, strict=True)}
+        return {joint: swing(spans[joint], heading(180 + droop)) for joint, droop in zip(TAIL, droops, strict=True)}
     return {joint: swing(spans[joint], spans[joint] * (1, 1, 0)) for joint in TAIL}
