@@ -1,0 +1,144 @@
+"""The Generate tab: controls on one side, every stage on the other."""
+
+from dataclasses import replace
+from typing import Any
+
+import gradio as gr
+
+from spac.animals.gaits import BEHAVIOURS
+from spac.animals.species import SPECIES_NAMES
+from spac.core.errors import SpacError
+from spac.rendering.landscape import HABITATS
+from spac.synthesis.scenes import SceneOverrides
+from spac.ui import limits
+from spac.ui.shots import Shot
+from spac.ui.stages import Stages
+from spac.ui.widgets import explained, note, tile, titled
+
+ANY = "any"
+EXAMPLE = Shot("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
+_EXAMPLE_STYLE = "harmonize"
+_BEHAVIOURS = dict.fromkeys(name for names in BEHAVIOURS.values() for name in names)
+_EDGE_TITLES = ("2 · Animal edges", "3 · Background edges", "4 · Merged edges")
+_LAYER_TITLES = ("2 · Animal layer", "3 · Background layer", "4 · Mask")
+
+
+def build(stages: Stages) -> None:
+    """The quick render answers a control first, and the slower stages follow whenever the shot has changed."""
+
+    def render(
+        species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
+        sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | None,
+    ) -> tuple[Any, ...]:  # fmt: skip
+        if number is None or species not in SPECIES_NAMES:
+            raise SpacError("Choose a species and a sample number.")
+        overrides = SceneOverrides(
+            _unless_any(behaviour), azimuth, elevation, sun_azimuth, sun_elevation, night, herd, occluders,
+            _unless_any(habitat),
+        )  # fmt: skip
+        chosen = Shot(species, rig and str(rig), number, overrides)
+        return *stages.render(chosen), chosen, chosen.pose
+
+    def listen(triggers: list[Any], function: Any, inputs: list[Any], outputs: list[Any], **options: Any) -> None:
+        handler = explained(function, stages.cache)
+        gr.on(triggers, handler, inputs, outputs, trigger_mode="always_last", show_progress="minimal", **options)
+
+    shot, pose = gr.State(EXAMPLE), gr.State(EXAMPLE.pose)
+    with gr.Row(elem_id="studio"):
+        with gr.Column(elem_id="subject"):
+            species, behaviour, another, style = _subject_controls(stages)
+        with gr.Column(elem_id="results"):
+            rendered, finished, mesh = _stage_tiles(stages)
+            compare, compared = _comparison(stages)
+        with gr.Column(elem_id="settings"):
+            number, *others = _scene_controls()
+
+    controls = [species, behaviour, number, *others]
+    quick = {"concurrency_id": "render", "concurrency_limit": 2 * stages.pool.workers}
+    slow = {"concurrency_id": "easel", "concurrency_limit": 1}
+    listen([control.change for control in controls], render, controls, [*rendered, shot, pose], **quick)
+    listen([pose.change], stages.mesh, [pose], [mesh], **quick)
+    listen([shot.change, style.change], stages.finish, [shot, style], finished, **slow)
+    listen([compare.click], stages.compare, [shot], compared, **slow)
+    another.click(None, number, number, js=f"number => ((number ?? 0) + 1) % {limits.SAMPLE_NUMBER + 1}")
+
+
+def _subject_controls(stages: Stages) -> tuple[gr.Dropdown, gr.Dropdown, gr.Button, gr.Radio]:
+    with gr.Row(elem_classes="pair"):
+        species = _menu("Species", list(SPECIES_NAMES), EXAMPLE.species)
+        behaviour = _menu("Pose", [ANY, *_BEHAVIOURS], EXAMPLE.overrides.behaviour)
+    style = gr.Radio(titled(stages.easel.styles), value=_EXAMPLE_STYLE, label="Style")
+    return species, behaviour, gr.Button("Sample another", variant="primary"), style
+
+
+def _scene_controls() -> list[Any]:
+    """In the order of `render`'s arguments."""
+    first = EXAMPLE.overrides
+    with gr.Accordion("Camera"):
+        azimuth = _slider("Around the animal", -180, 180, first.azimuth)
+        elevation = _slider("Above the ground", 0, 85, first.elevation)
+    with gr.Accordion("Light", open=False):
+        sun_azimuth = _slider("Sun direction", -180, 180, first.sun_azimuth)
+        sun_elevation = _slider("Sun height", 5, 90, first.sun_elevation)
+        night = gr.Checkbox(bool(first.night), label="Camera trap at night")
+    with gr.Accordion("Background and scene", open=False):
+        habitat = _menu("Background", [ANY, *HABITATS], first.habitat)
+        herd = _slider("Animals", 1, limits.HERD, first.herd)
+        occluders = gr.Checkbox(bool(first.occluders), label="Plants in front")
+        number = gr.Number(EXAMPLE.number, label="Sample number", precision=0, minimum=0, maximum=limits.SAMPLE_NUMBER)
+    with gr.Accordion("Your own animal", open=False):
+        gr.HTML(note("A rigged glTF animal in one file. It takes the place of the species until you remove it."))
+        rig = gr.File(label="Rig", file_types=[".glb", ".gltf"], height=150)
+    return [number, azimuth, elevation, sun_azimuth, sun_elevation, night, habitat, herd, occluders, rig]
+
+
+def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:
+    """The outputs of `render`, `finish` and `mesh`, filled with the example."""
+    example, easel = replace(stages, cache=stages.cache.kept), stages.easel
+    picture, caption = example.render(EXAMPLE)
+    *pictures, score = example.finish(EXAMPLE, _EXAMPLE_STYLE)
+    titles = (*(_LAYER_TITLES if easel.why_no_edges else _EDGE_TITLES), "5 · Painted", "6 · Labels", "7 · Prediction")
+    with gr.Row(elem_classes="tiles"):
+        render = tile("1 · Render", picture)
+        later = list(map(tile, titles, pictures))
+        mesh = gr.Model3D(
+            example.mesh(EXAMPLE),
+            label="In 3D: drag to turn",
+            camera_position=(-120, 78, 1.4),
+            clear_color=(0.85, 0.84, 0.8, 1),
+            interactive=False,
+            elem_classes="tile",
+        )
+    with gr.Column(elem_id="captions"):
+        captions = gr.HTML(caption, elem_id="caption"), gr.HTML(score, elem_id="score")
+    return [render, captions[0]], [*later, captions[1]], mesh
+
+
+def _comparison(stages: Stages) -> tuple[gr.Button, list[Any]]:
+    easel = stages.easel
+    no_edges = easel.why_no_edges and f"{easel.why_no_edges} Stages 2 to 4 show its inputs in place of edge maps."
+    if easel.why_no_diffusion:
+        gr.HTML(note("ControlNet and Bi-ControlNet are off.", easel.why_no_diffusion, no_edges), elem_id="notice")
+    with gr.Accordion("ControlNet against Bi-ControlNet", open=False, visible=not easel.why_no_diffusion):
+        gr.HTML(
+            note(
+                "ControlNet follows the edges of the whole picture. Bi-ControlNet traces the animal and the background",
+                "apart and merges them, so the outline survives where their colours are alike.",
+            )
+        )
+        button = gr.Button("Paint this sample both ways")
+        with gr.Row(elem_classes="tiles"):
+            tiles = list(map(tile, ("Whole-picture edges", "ControlNet", "Merged edges", "Bi-ControlNet")))
+        return button, [*tiles, gr.HTML()]
+
+
+def _menu(label: str, names: list[str], value: str | None) -> gr.Dropdown:
+    return gr.Dropdown(titled(names), value=value, label=label, filterable=False, min_width=100)
+
+
+def _slider(label: str, low: int, high: int, value: float | None) -> gr.Slider:
+    return gr.Slider(low, high, value, step=1, precision=0, label=label, buttons=[])
+
+
+def _unless_any(choice: str) -> str | None:
+    return None if choice == ANY else choice

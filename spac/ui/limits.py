@@ -1,0 +1,17 @@
+"""How much one visitor, and all of them together, may ask of the app."""
+
+UPLOAD_BYTES = 50 * 2**20
+REQUEST_BYTES = 64 * 2**10  # of any request but an upload
+PHOTO_PIXELS = 52_000_000
+VIDEO_PIXELS = 4096 * 2160
+VIDEO_FRAMES, VIDEO_RATE = 48, 6  # frames predicted in all, and for each second
+ANIMALS = 12  # in one picture
+
+HERD = 4
+SAMPLE_NUMBER = 999_999
+DATASET_PICTURES = 48
+DATASET_SIZES = (256, 384, 512)
+
+QUEUE = 64
+SESSIONS = 1000
+CACHE_BYTES, CACHE_SECONDS = 2 * 2**30, 3600

@@ -1,0 +1,59 @@
+"""The keypoint models and the detector that the operator offers. Each loads once, on first use."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import spac.models
+from spac.core.errors import SpacError
+from spac.inference.detection import Detector
+from spac.inference.predictor import BoxFinder, KeypointModel
+from spac.ui.hosting import on_zero_gpu
+
+log = logging.getLogger(__name__)
+
+
+class Models:
+    """Visitors know a model only by its name."""
+
+    def __init__(self, offered: Sequence[str | Path], detector: str | Path) -> None:
+        self._sources: dict[str, str] = {}
+        for name, source in map(_named, offered):
+            if self._sources.setdefault(name, source) != source:
+                raise SpacError(f"Two models are called {name}. Name each one, as in --model NAME={source}.")
+        self._sources.setdefault("starter", "starter")
+        self._detector = detector
+        self._device = "cpu" if on_zero_gpu() else None  # its GPU is lent only for painting
+        self._loaded: dict[str, Any] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._sources)
+
+    def keypoint_model(self, name: str) -> KeypointModel:
+        if name not in self.names:
+            raise SpacError(f"Choose a model: {', '.join(self.names)}.")
+        return self._once(f"The model {name}", lambda: spac.models.load_model(self._sources[name], self._device))
+
+    def detector(self) -> BoxFinder:
+        return self._once("The detector", lambda: Detector(self._detector, device=self._device))
+
+    def _once(self, title: str, load: Callable[[], Any]) -> Any:
+        if title not in self._loaded:
+            with self._lock:
+                try:
+                    self._loaded[title] = self._loaded.get(title) or load()
+                except SpacError as error:
+                    log.warning("%s", error)  # it may name the operator's folders
+                    raise SpacError(f"{title} cannot be loaded. The server's log says why.") from error
+        return self._loaded[title]
+
+
+def _named(entry: str | Path) -> tuple[str, str]:
+    name, equals, source = str(entry).partition("=")
+    if equals and not Path(entry).exists():
+        return name, source
+    return Path(entry).absolute().name, str(entry)
