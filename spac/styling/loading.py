@@ -51,10 +51,10 @@ def load_networks(recipe: Recipe, device: torch.device) -> Networks:
     return Networks(pipeline, edges)
 
 
-def load_edge_detector(source: str, device: torch.device | str = "cpu") -> EdgeDetector:
+def load_edge_detector(source: str | Path, device: torch.device | str = "cpu") -> EdgeDetector:
     """HED alone, which is small enough for any machine."""
-    with _loading(source, "--hed"):
-        weights = torch.load(_weights_file(source, HED_FILE), map_location="cpu", weights_only=True)
+    with _loading(str(source), "--hed"):
+        weights = torch.load(_weights_file(str(source), HED_FILE), map_location="cpu", weights_only=True)
         network = hed_module().ControlNetHED_Apache2()
         network.load_state_dict(weights)
     return EdgeDetector(network.to(device).eval())
@@ -114,6 +114,11 @@ def _weights_file(source: str, name: str) -> str | Path:
 @contextmanager
 def _loading(source: str, flag: str) -> Iterator[None]:
     try:
+        # A Hub id has at most one slash, and cannot start as a path does.
+        if (source.count("/") > 1 or source.startswith((".", "~", "/")) or "\\" in source) and not Path(
+            source
+        ).exists():
+            raise FileNotFoundError("there is no such file or folder")
         yield
     # Four libraries read these files, and their errors share no base class.
     except Exception as error:

@@ -1,6 +1,6 @@
 """Whether a picture still has an edge wherever its render showed an animal's outline.
 
-The test is free of colour and contrast: across a true outline the picture changes faster than it does just beside it.
+No colour is compared with the render's. Across a true outline, a picture changes faster than it does just beside it.
 """
 
 import cv2
@@ -11,46 +11,49 @@ from scipy.spatial.distance import cdist
 from spac.core.arrays import Array
 from spac.styling.controls import stretch
 
-_SIDE = 256  # larger animals are shrunk to this many pixels, in which the next three lengths are given
-_REACH = 9  # how far to look on each side of the outline
+_SIDE = 256  # larger animals are shrunk to this many pixels, in which the lengths below are given
+_REACH = 8  # how far to look on each side of the outline
 _SLACK = 2  # how far an edge may lie from it
-_STRETCH = 13  # the length of outline over which evidence is pooled
-_NOISE = 1.0  # grey levels per pixel that count as no change
-_CLEAR, _FAINT = 2.5, 1.6  # sharpness above which the render shows an edge, and below which a painting has lost it
-_PART_RADIUS = 0.1  # as a share of the animal's size: about half a lower leg
+_BESIDE = 5  # the width of the strips, one on each side, that show the usual rate of change
+_PART_RADIUS = 15  # about a third of a lower leg
+_RENDER_BLUR, _PICTURE_BLUR = 1.6, 0.7  # hairs and grass blades that a little blur wipes out are not asked for
+_NOISE = 3.0  # grey levels per pixel that count as no change
+_CLEAR, _FAINT = 1.5, 1.3  # sharpness above which the render shows an edge, and below which a picture has lost it
 _THINNING = 3
 
 
 def lost_outline(mask: Array, render: Array, picture: Array) -> float:
     """The share of the outline that is lost in the animal's worst part, from 0 to 1. `mask` is (H, W) bool."""
-    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    if not width:
+    if not mask.any():
         return 0.0
-    scale = min(1.0, _SIDE / max(width, height))
-    margin = round((_REACH + 1) / scale)
-    window = np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
-    size = max(1, round(mask[window].shape[1] * scale)), max(1, round(mask[window].shape[0] * scale))
-    shape, before, after = (stretch(layer[window].astype(np.float32), size) for layer in (mask, render, picture))
-    contours = [
-        contour[:, 0] for contour in cv2.findContours(np.uint8(shape > 0.5), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    ]
-    if not contours:
+    shape, before, after = _close_up(mask, render, picture)
+    found, _ = cv2.findContours((shape > 0.5).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    if not (contours := [contour[:, 0] for contour in found]):
         return 0.0
     probes = _probes(shape, contours)
-    clear = _sharpness(before, probes) > _CLEAR
+    clear = _sharpness(before, probes, _RENDER_BLUR) > _CLEAR
     points = np.concatenate(contours)[clear][::_THINNING]
-    lost = (_sharpness(after, probes) < _FAINT)[clear][::_THINNING]
-    radius = max(_PART_RADIUS * max(width, height) * scale, _STRETCH)
-    near = cdist(points, points) < radius
-    # A part with less clear outline than one line across it says too little, and counts as mostly intact.
-    return float(np.max(near[:, lost].sum(axis=1) / np.maximum(near.sum(axis=1), 2 * radius / _THINNING), initial=0))
+    lost = (_sharpness(after, probes, _PICTURE_BLUR) < _FAINT)[clear][::_THINNING]
+    near = cdist(points, points) < _PART_RADIUS
+    # A part with less clear outline than one line across it says little, so the rest counts as intact.
+    lengths = np.maximum(near.sum(axis=1), 2 * _PART_RADIUS / _THINNING)
+    return float(np.max(near[:, lost].sum(axis=1) / lengths, initial=0))
+
+
+def _close_up(mask: Array, *pictures: Array) -> list[Array]:
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    scale = min(1.0, _SIDE / max(width, height))
+    margin = round((_REACH + 2) / scale)
+    window = np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
+    rows, columns = (max(1, round(side * scale)) for side in mask[window].shape)
+    return [stretch(layer[window].astype(np.float32), (columns, rows)) for layer in (mask, *pictures)]
 
 
 def _probes(shape: Array, contours: list[Array]) -> list[Array]:
-    """For each contour, (P, 2 * _REACH, 2) positions on short lines that cross it at right angles."""
+    """For each contour, (P, 2 * _REACH + 2, 2) positions on short lines that cross it at right angles."""
     soft = cv2.GaussianBlur(shape, (0, 0), 1.5)
     outward = -np.dstack([cv2.Sobel(soft, -1, 1, 0), cv2.Sobel(soft, -1, 0, 1)])
-    offsets = np.arange(1 - _REACH, _REACH + 1)[:, None]
+    offsets = np.arange(-_REACH, _REACH + 2)[:, None]
     probes = []
     for contour in contours:
         normals = outward[contour[:, 1], contour[:, 0]]
@@ -59,13 +62,16 @@ def _probes(shape: Array, contours: list[Array]) -> list[Array]:
     return probes
 
 
-def _sharpness(image: Array, probes: list[Array]) -> Array:
-    """For each outline point, the change of colour across it, over the usual change nearby."""
-    image = cv2.GaussianBlur(image, (0, 0), 0.7)
+def _sharpness(image: Array, probes: list[Array], blur: float) -> Array:
+    """For each outline point, the change of colour across it, over the change on its calmer side."""
+    image = cv2.GaussianBlur(image, (0, 0), blur)
     ratios = []
     for probe in probes:
         colours = cv2.remap(image, probe[..., 0], probe[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        change = uniform_filter1d(np.linalg.norm(np.diff(colours, axis=1), axis=2), _STRETCH, axis=0, mode="wrap")
-        across = change[:, _REACH - 1 - _SLACK : _REACH + _SLACK].max(axis=1)
-        ratios.append(across / (np.median(change, axis=1) + _NOISE))
+        # Along the outline, fine texture cancels in the first mean. Stripes would too, so the second is of magnitudes.
+        steps = uniform_filter1d(np.diff(colours, axis=1), 5, axis=0, mode="wrap")
+        change = uniform_filter1d(np.linalg.norm(steps, axis=2), 9, axis=0, mode="wrap")
+        across = change[:, _REACH - _SLACK : _REACH + _SLACK + 1].max(axis=1)
+        beside = np.minimum(change[:, :_BESIDE].mean(axis=1), change[:, -_BESIDE:].mean(axis=1))
+        ratios.append(across / (beside + _NOISE))
     return np.concatenate(ratios)

@@ -106,7 +106,7 @@ class StyleSettings:
             return {"style": self.style, "models": []}
         sampler = {key: value for key, value in asdict(self.recipe).items() if key not in (*MODEL_ROLES, "batch_size")}
         models = [
-            {"role": role, "id": name, "licence": LICENCES.get(name, "see the model's own card")}
+            {"role": role, "name": name, "licence": LICENCES.get(name, "see the model's own card")}
             for role, name in self.model_names.items()
         ]
         guard = _public_name(str(self.guard_model)) if self.guard else None

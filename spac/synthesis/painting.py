@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BLANK = "blank"
+_TELLING_REJECTIONS = 20
 
 
 @dataclass(eq=False)
@@ -55,10 +56,11 @@ class Painter:
         """
         self.settings = settings
         self.rejections: Counter[str] = Counter()  # of all paintings so far, by reason
+        self._kept = 0
         if not settings.diffuses:
             return
         self._stylizer = stylizer or _load_stylizer(settings)
-        self._guard = guard or (_load_guard(settings, str(self._stylizer.device)) if settings.guard else None)
+        self._guard = guard or (load_guard(settings, str(self._stylizer.device)) if settings.guard else None)
         # One thread for all calls: the pipeline serves one at a time, and cuDNN keeps its plans by thread.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="painter")
         if count and self._stylizer.device.type == "cpu":
@@ -130,9 +132,9 @@ class Painter:
             faults.update(zip(shown, found, strict=True))
         for job, request in zip(jobs, requests, strict=True):
             if fault := faults[job]:
-                self.rejections[fault] += 1
-                job.rejections.append(fault)
+                self._reject(job, fault)
                 continue
+            self._kept += 1
             record = {
                 "style": self.settings.style,
                 "prompt": request.prompt,
@@ -144,6 +146,18 @@ class Painter:
             }
             job.painted = replace(job.render, image=shown[job], origin=job.render.origin | record)
         return [job for job in jobs if not self._is_settled(job)]
+
+    def _reject(self, job: _Job, reason: str) -> None:
+        job.rejections.append(reason)
+        self.rejections[reason] += 1
+        if self.rejections.total() == _TELLING_REJECTIONS > self._kept:
+            log.warning(
+                "%d of the first %d paintings were rejected (%s). "
+                "--depth, --from-render 0.7 or a higher --control-scale holds the painter closer to the render.",
+                _TELLING_REJECTIONS,
+                _TELLING_REJECTIONS + self._kept,
+                ", ".join(f"{name}: {number}" for name, number in self.rejections.most_common()),
+            )
 
     def _request(self, job: _Job) -> "Request":
         from spac.styling.diffusion import Request
@@ -171,7 +185,8 @@ def _load_stylizer(settings: StyleSettings) -> "DiffusionStylizer":
     return DiffusionStylizer(settings, load_networks(settings.recipe, best_device()))
 
 
-def _load_guard(settings: StyleSettings, device: str) -> LabelGuard:
+def load_guard(settings: StyleSettings, device: str | None = None) -> LabelGuard:
+    """The label guard, with the keypoint model that the settings name."""
     from spac.models import load_model
 
     return LabelGuard(partial(load_model(settings.guard_model, device).predict, flip_test=False))
