@@ -1,5 +1,6 @@
 """Small samples with every field filled, made without OpenGL."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +47,13 @@ def fake_dataset(out, count=32, make_sample=fake_sample, *, settings=None, worke
     manifest = Manifest(AP10K, True, {"count": count, **(settings or {})}, ("spac generate --species zebra",))
     shards = plan_splits(map(fake_species, range(count)), rows)
     return produce(out, manifest, shards, make_sample, block=BLOCK, workers=workers, **options)
+
+
+def run_snippet(card):
+    """Run a card's Python, and give the names that it defines."""
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", card, re.S)[1], names)
+    return names
 
 
 def save_photo(path, orientation=1, **options):

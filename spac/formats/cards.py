@@ -184,16 +184,16 @@ def _config(name: str, species_by_split: Mapping[str, Sequence[str]], contents: 
 
 
 def _loading(repo_id: str | None, species: str, split: str) -> str:
-    source = repo_id or "."
+    in_this_folder = ["import os", "", "source = os.getcwd()  # the path of this folder"]
     lines = [
         "from datasets import load_dataset",
-        "",
-        f"everything = load_dataset({source!r})" + ("" if repo_id else "  # the path of this folder"),
-        f"one_species = load_dataset({source!r}, {species!r}, split={split!r}, streaming=True)",
+        *(["", f"source = {repo_id!r}"] if repo_id else in_this_folder),
+        "everything = load_dataset(source)",
+        f"one_species = load_dataset(source, {species!r}, split={split!r}, streaming=True)",
         "row = next(iter(one_species))",
         "print(row['image'].size, row['keypoints'][0:1])",
     ]
-    training = shlex.join(["spac", "train", source, "--out", "runs/model"])
+    training = shlex.join(["spac", "train", repo_id or ".", "--out", "runs/model"])
     return f"## Loading\n\n{code('python', lines)}\n\nTo train on it:\n\n{code('sh', [training])}"
 
 

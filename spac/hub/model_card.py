@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from spac.core.skeleton import Skeleton
-from spac.formats.cards import CITATION, Terms, card, code, plain, skeleton_section, table
+from spac.formats.cards import CITATION, Terms, card, code, plain, skeleton_section, spell_command, table
 from spac.formats.parquet_folder import PREVIEW
 from spac.models.config import NO_WEIGHTS
 
@@ -21,7 +21,7 @@ def model_card(
     """The card for a saved config, with the `results` of each named set of labels."""
     skeleton, model, training = Skeleton.from_dict(saved["skeleton"]), saved["model"], dict(saved["training"])
     base = None if model["weights"] == NO_WEIGHTS else model["weights"]
-    command, notes = training.pop("command", None), training.pop("notes", [])
+    command, notes = training.pop("command", None) or _command(model, training), training.pop("notes", [])
     held_out = _held_out({key: training.pop(key, None) for key in _MEASURED_IN_TRAINING}, training)
     header = {
         "license": terms.license or "other",
@@ -44,8 +44,8 @@ def model_card(
             _scores(results),
             *held_out,
             skeleton_section(skeleton),
-            "## Training" if command or training else "",
-            code("sh", [command]) if command else "",
+            "## Training",
+            code("sh", [command]),
             table(("Entry", "Value"), _entries(training)) if training else "",
             "## Licences",
             *terms.sentences(),
@@ -53,6 +53,14 @@ def model_card(
             CITATION,
         ],
     )
+
+
+def _command(model: dict[str, Any], training: dict[str, Any]) -> str:
+    """The settings that a saved model records, as a command. The data's paths are never recorded."""
+    network = {name: model[name] for name in ("backbone", "weights", "decoder", "size", "rank")}
+    init = training.get("init")
+    options = {"init": init, **(network if init in (None, "none") else {}), "steps": training.get("steps")}
+    return f"{spell_command('train DATA', options)} --out DIR"
 
 
 def _usage(repo_id: str) -> str:

@@ -18,12 +18,17 @@ from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE
 from spac.synthesis.preview import preview_jpeg, preview_records
 
 MODEL_FILES = (PREVIEW,)
+_RUN_FILE = "run.json"
 
 
 def find_model(source: str | Path) -> Path | None:
     """The folder of the model that `source` names, or None if it is something else."""
     folder = Path(spac.models.__file__).with_name("starter") if source == "starter" else Path(source)
-    return folder if (folder / WEIGHTS_FILE).is_file() else None
+    if (folder / WEIGHTS_FILE).is_file():
+        return folder
+    if (folder / _RUN_FILE).is_file():
+        raise SpacError(f"The training in {source} is unfinished. Run its command again, and then push it.")
+    return None
 
 
 def model_files(

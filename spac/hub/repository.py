@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
 from huggingface_hub.utils import httpx, validate_repo_id
 
@@ -71,7 +71,7 @@ class Repository:
                 batch = additions[start : start + _FILES_AT_ONCE]
                 log.info("Uploading files %d to %d of %d.", start + 1, start + len(batch), len(additions))
                 api.preupload_lfs_files(self.id, batch, repo_type=self.kind, free_memory=False)
-            changes = [*additions, *map(CommitOperationDelete, stale)]
+            changes: list[CommitOperation] = [*additions, *map(CommitOperationDelete, stale)]
             api.create_commit(self.id, changes, repo_type=self.kind, commit_message=f"Upload with SPAC {__version__}")
             if self.public and self.was_private:
                 api.update_repo_settings(self.id, repo_type=self.kind, private=False)

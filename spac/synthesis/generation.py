@@ -17,7 +17,6 @@ from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_o
 from spac.synthesis.shards import PAINTED_SHARD_ROWS, Paint, rank_and_count
 
 MAX_COUNT = 5_000_000
-MIN_SIDE, MAX_SIDE = 32, 4096
 
 Sources = str | Path | Sequence[str | Path]
 
@@ -45,8 +44,6 @@ def generate(
     """
     if not 1 <= count <= MAX_COUNT:
         raise SpacError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
-    if seed < 0:
-        raise SpacError(f"--seed must be 0 or more, not {seed}.")
     scene = SceneSettings(
         species=_each_once(species),
         animals=_each_once(animal),
@@ -68,7 +65,7 @@ def generate(
     manifest = Manifest(
         scene.skeleton,
         synthetic=True,
-        settings={"version": __version__, "count": count, "scene": scene.describe(), "style": painting.describe()},
+        settings={"version": __version__, "scene": scene.describe(), "style": painting.describe()},
         commands=(f"{spell_command('generate', options)} --out DIR",),
     )
     painted = style != "plain"
@@ -91,10 +88,9 @@ def parse_size(size: int | str | tuple[int, int]) -> tuple[int, int]:
     """Width and height, from 512, "512", "640x480" or (640, 480)."""
     text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
     match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX\u00d7]\s*(\d{1,9})\s*)?", text)
-    width, height = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
-        raise SpacError(f"--size takes 512 or 640x480, with sides from {MIN_SIDE} to {MAX_SIDE} pixels, not {size!r}.")
-    return width, height
+    if not match:
+        raise SpacError(f"--size takes pixels, such as 512 or 640x480, not {size!r}.")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def _each_once(sources: Sources) -> tuple[str, ...]:

@@ -1,5 +1,4 @@
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import OPENMONKEY
 from spac.formats import read_dataset, write_dataset
 from spac.formats.parquet import write_parquet
-from tests.fake_samples import SECRET, fake_dataset, fake_photos
+from tests.fake_samples import SECRET, fake_dataset, fake_photos, run_snippet
 from tests.hub.stand_in import Repo
 
 ID = "ana/animals"
@@ -34,8 +33,7 @@ def test_a_pushed_dataset_loads_and_streams_as_its_card_says(hub, renders, capsy
     assert capsys.readouterr().out == f"{hub.url}/datasets/{ID}\n"
     repo = hub.repos[KEY]
     assert repo.private and repo.files["preview.jpg"].startswith(b"\xff\xd8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", repo.files["README.md"].decode(), re.S)[1], names)
+    names = run_snippet(repo.files["README.md"].decode())
     assert names["everything"].num_rows == {"train": 28, "validation": 4}
     assert [row["species"][0] for row in names["one_species"]] == ["white rhino"] * 14
     assert names["row"]["image"].size == (48, 32)

@@ -21,7 +21,7 @@ from spac.formats.parquet import encode_sample, open_folder, read_parquet
 from spac.formats.parquet_folder import Manifest
 from spac.synthesis.production import plan_splits
 from spac.synthesis.shards import painted_rows, write_shards
-from tests.fake_samples import fake_dataset, fake_sample, fake_species
+from tests.fake_samples import fake_dataset, fake_sample, fake_species, run_snippet
 
 COUNT = 32
 
@@ -81,6 +81,12 @@ def test_datasets_loads_streams_and_selects_a_species(whole, tmp_path):
     np.testing.assert_allclose(np.array(row["depth"]) * row["depth_unit"], sample.depth, atol=0.001)
     streamed = list(load_dataset(str(whole), "white_rhino", split="train", streaming=True))
     assert len(streamed) == 14 and {row["species"][0] for row in streamed} == {"white rhino"}
+
+
+def test_the_cards_snippet_works_in_its_folder(whole, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    monkeypatch.chdir(whole)
+    assert run_snippet((whole / "README.md").read_text())["everything"].num_rows == {"train": 28, "validation": 4}
 
 
 def test_datasets_sees_new_rows_in_a_folder_of_the_same_name(tmp_path):

@@ -1,0 +1,47 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from huggingface_hub import RepoCard
+from packaging.requirements import Requirement
+
+import spac
+from spac.core.errors import SpacError
+from spac.hub import stage_space
+
+PROJECT = Path(__file__).parents[2]
+KEY = ("space", "ana/spac")
+
+
+def test_the_staged_space_stands_alone(tmp_path):
+    folder = stage_space(tmp_path)
+    assert {path.name for path in folder.iterdir()} == {
+        "LICENSE",
+        "README.md",
+        "app.py",
+        "packages.txt",
+        "requirements.txt",
+        "spac",
+    }
+    wanted = {path.relative_to(PROJECT) for path in (PROJECT / "spac").rglob("[!.]*.*") if path.suffix != ".pyc"}
+    assert {path.relative_to(folder) for path in (folder / "spac").rglob("*.*")} == wanted
+    lines = (folder / "requirements.txt").read_text().splitlines()
+    needs = {need.name: need.specifier for need in (Requirement(line) for line in lines if line and line[0] != "#")}
+    card = RepoCard.load(folder / "README.md").data
+    assert card["sdk_version"] in needs["gradio"] and (folder / card["app_file"]).is_file()
+    assert len(card["short_description"]) <= 60
+    # -S leaves out site-packages, and with it any installed SPAC.
+    assert subprocess.run([sys.executable, "-S", "-m", "spac", "--version"], cwd=folder).returncode == 0
+    with pytest.raises(SpacError, match="already holds"):
+        stage_space(tmp_path)
+
+
+def test_deploying_again_removes_old_modules_and_can_change_hardware(hub):
+    assert spac.deploy("ana/spac") == f"{hub.url}/spaces/ana/spac"
+    space = hub.repos[KEY]
+    assert space.private and space.hardware is None and b"sdk: gradio" in space.files["README.md"]
+    space.files["spac/removed.py"] = b"pass"
+    spac.deploy("ana/spac", public=True, hardware="zerogpu")
+    assert "spac/removed.py" not in space.files and not space.private
+    assert space.hardware == "zero-a10g" and b"spaces" in space.files["requirements.txt"].splitlines()
