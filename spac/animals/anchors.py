@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spac.animals.frame import FORWARD, LEG_CHAINS, UP, Frame
+from spac.animals.frame import LEG_CHAINS, Frame
 from spac.animals.masses import between, proboscis_path
 from spac.core.animal import Anchors
 from spac.core.arrays import Array
@@ -12,8 +12,8 @@ from spac.core.pose import JOINT_INDEX, JOINTS, SIDES
 # On hoofed animals the names sit about one joint lower than anatomy; on primates they are the true joints.
 LEG_PLACES = {
     "hoofed": {
-        "front": {"shoulder": 2.14, "elbow": 3.0, "wrist": 4.0, "front_paw": 4.5},
-        "hind": {"hip": 1.15, "knee": 2.0, "ankle": 3.0, "back_paw": 3.5},
+        "front": {"shoulder": 1.95, "elbow": 3.0, "wrist": 4.0, "front_paw": 4.75},
+        "hind": {"hip": 0.95, "knee": 2.0, "ankle": 3.0, "back_paw": 3.75},
     },
     "pawed": {
         "front": {"shoulder": 1.75, "elbow": 2.6, "wrist": 3.3, "front_paw": 4.4},
@@ -30,17 +30,16 @@ def place_anchors(frame: Frame, eyes: dict[str, Array]) -> Anchors:
     """The AP-10K and OpenMonkeyChallenge keypoints, in shoulder heights."""
     species, at = frame.species, frame.points
     head, trunk, tail = species.head, species.trunk, species.tail
-    nose = frame.on_head(head.length - 0.16 * head.muzzle_depth, head.stop + 0.33 * head.muzzle_depth)
-    neck = between(at["neck"], at["upper_neck"], 0.8 if species.plan == "primate" else 0.15)
+    nose = frame.on_head(head.length - 0.13 * head.muzzle_depth, head.stop + 0.27 * head.muzzle_depth)
+    neck = between(at["neck"], at["upper_neck"], 0.8 if species.plan == "primate" else 0.45)
     crown = frame.on_head(0.45 * min(head.width, head.depth), 0.08 * head.depth)
-    tail_sag = -FORWARD * min(0.07, 0.2 * tail.length) * abs(np.sin(np.radians(tail.angle)))
     places = {  # name: point, the joint that carries it, reach
         "nose": (proboscis_path(frame)[-1] if head.proboscis else nose, "head", 0.9 * head.muzzle_width),
         "head": (crown, "head", 0.6 * head.width),
         "neck": (neck, "neck", 0.75 * max(trunk.width, species.neck.base_depth)),
-        "root_of_tail": (at["tail_base"] - 0.2 * tail.thickness * UP, "pelvis", 0.4 * trunk.width),
+        "root_of_tail": (at["tail_base"] + 0.4 * frame.tail_arch, "pelvis", 0.4 * trunk.width),
         "hip": (between(at["left_hip"], at["right_hip"], 0.5), "pelvis", 0.9 * trunk.width),
-        "tail": (between(at["tail_end"], at["tail_tip"], 0.6) + tail_sag, "tail_end", 2.5 * tail.thickness),
+        "tail": (between(at["tail_end"], at["tail_tip"], 0.6) + frame.tail_arch, "tail_end", 2.5 * tail.thickness),
     }
     for side in SIDES:
         places[f"{side}_eye"] = (eyes[side], "head", 0.3 * head.width)

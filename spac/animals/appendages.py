@@ -117,16 +117,14 @@ def tail_parts(frame: Frame, rng: np.random.Generator) -> list[Piece]:
     def follow(share: Array) -> tuple[Array, Array]:
         points = np.stack([np.interp(share, np.linspace(0, 1, 4), axis) for axis in knots.T], axis=-1)
         points += np.maximum(share - 1, 0)[..., None] * 3 * (knots[3] - knots[2])
+        points += frame.tail_arch * (1 - np.exp(-18 * share))[..., None]
         weights = np.zeros((*share.shape, len(JOINTS)))
         for joint, hat in zip(("pelvis", *TAIL), np.eye(4), strict=True):
             weights[..., JOINT_INDEX[joint]] = np.interp(share, (0, 0.12, 0.5, 0.83), hat)
         return points, weights
 
-    share = np.linspace(0, 1, 24)
+    share = np.linspace(0, 1, 24) ** 1.5
     path, weights = follow(share)
-    # It leaves the rump backward, then falls.
-    bulge = -FORWARD * min(0.07, 0.2 * tail.length) * abs(np.sin(np.radians(tail.angle)))
-    path += bulge * (1 - np.exp(-12 * share))[:, None]
     path[0] += tail.thickness * FORWARD
     radii = tail.thickness / 2 * np.interp(share, (0, 0.2, 0.94, 1), (1.35, 1, 0.65, 0))
     pieces = [_tubes(path[None], radii, RIGHT, weights, Tissue.SKIN)]
@@ -136,7 +134,6 @@ def tail_parts(frame: Frame, rng: np.random.Generator) -> list[Piece]:
             0.6, 1, (count, 1)
         )
         paths, weights = follow(shares)
-        paths += bulge * (1 - np.exp(-12 * shares))[..., None]
         paths += rng.normal(0, 0.02 * tail.hair + 0.4 * tail.thickness, (count, 1, 3)) * np.sqrt(run)[:, None]
         pieces.append(_strands(paths, 0.3 * tail.thickness, weights, Tissue.HAIR, rng))
     return pieces

@@ -9,12 +9,13 @@ from spac.animals.appendages import eye_centres, hair_parts, head_parts, tail_pa
 from spac.animals.coats import paint_coat
 from spac.animals.frame import Frame, build_frame
 from spac.animals.individuals import draw_individual
-from spac.animals.masses import body_masses
+from spac.animals.masses import Mass, body_masses
 from spac.animals.species import Species
-from spac.animals.surface import Piece, wrap_skin
+from spac.animals.surface import Piece, surface_along, wrap_skin
 from spac.core.animal import Anchors, Animal
 from spac.core.arrays import Array
 from spac.core.meshes import vertex_normals
+from spac.core.pose import TAIL
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,19 @@ class Body:
 def shape_body(species: Species, rng: np.random.Generator) -> Body:
     frame = build_frame(draw_individual(species, rng))
     masses = body_masses(frame)
+    frame = _root_tail(frame, masses)
     head = [mass for mass in masses if mass.joint == "head"]
     skin = wrap_skin(masses)
     mesh = Piece.join([skin, *head_parts(frame, head, rng), *tail_parts(frame, rng), *hair_parts(frame, skin, rng)])
     return Body(frame, mesh, vertex_normals(mesh.vertices, mesh.faces), place_anchors(frame, eye_centres(frame, head)))
+
+
+def _root_tail(frame: Frame, masses: list[Mass]) -> Frame:
+    """Slide the tail out to just under the skin, wherever the rump's masses have put that."""
+    inward = np.array([0.1, -0.04, 0])
+    root = surface_along(masses, frame.points["tail_base"] + inward, -inward) + 0.15 * inward
+    moved = {name: frame.points[name] + root - frame.points["tail_base"] for name in (*TAIL, "tail_tip")}
+    return replace(frame, points=frame.points | moved)
 
 
 def dress_body(body: Body, rng: np.random.Generator) -> Animal:

@@ -96,6 +96,9 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
         limb = _share(body, FORELEG[2:] + HIND_LEG[1:])
         folds = (1 - limb) * _noise(points, (0.09, 0.6, 0.6), rng) + limb * _noise(points, (0.4, 0.07, 0.4), rng)
         mottle -= 0.2 * skin.wrinkles * rng.random() * _ramp(np.abs(folds), 0.35, 0)
+    # The inside of a leg sees little sky, which is how a far leg is told from a near one.
+    inward = _ramp(-normals[:, 2] * np.sign(points[:, 2]), -0.2, 0.8) * _share(body, FORELEG[1:] + HIND_LEG)
+    mottle -= rng.uniform(0.05, 0.35) * inward * _ramp(height, -0.1, 0.45)
     dirt = _ramp(_noise(points, 0.35, rng) + 0.4 * ragged - 2 * height, -1.2, 0.4) * rng.random() ** 2
     colors = _mix(colors, _MUD[rng.integers(len(_MUD))], dirt * (0.25 + 0.5 * skin.wrinkles))
     colors *= body.tint * (1 + mottle[:, None])

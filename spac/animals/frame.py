@@ -37,6 +37,12 @@ class Frame:
         """Rows: along the face, out of the forehead, to the right."""
         return np.array([heading(self.species.head.angle), heading(self.species.head.angle + 90), RIGHT])
 
+    @property
+    def tail_arch(self) -> Array:
+        """A hanging tail leaves the rump backward by this much before it falls."""
+        tail = self.species.tail
+        return -FORWARD * min(0.07, 0.2 * tail.length) * abs(np.sin(np.radians(tail.angle)))
+
     def on_head(self, along: float, below: float, right: float = 0) -> Array:
         """A point measured from the top of the back of the skull."""
         return self.points["poll"] + np.array([along, -below, right]) @ self.head_axes

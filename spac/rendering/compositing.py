@@ -58,12 +58,20 @@ def compose(
     covered = prop_depth < nearest
     opening = cv2.GaussianBlur((~covered).astype(np.float32), (3, 3), 0.6)
     grain = rng.uniform(0.01, 0.06) * clouds(camera.size, rng, coarsest=16, roughness=1.1)
-    animals = multiplied(np.ascontiguousarray(raster.color[..., :3]), opening * (1 + grain))
+    animals = multiplied(np.ascontiguousarray(raster.color[..., :3]), opening * (1 + grain) * _overhang(raster.depth, actors[0], camera))
     behind = 1 - opening * raster.color[..., 3] / 255
     if light.night:
         animals, background = _grey(animals), _grey(multiplied(background, _lamp(camera, rng)))
     image = cv2.add(animals, multiplied(background, behind))
     return _labelled(image, background, np.where(covered, 0, raster.ids), raster.depth, actors, camera, skeleton)
+
+
+def _overhang(depth: Array, actor: Actor, camera: Camera) -> Array:
+    """(H, W) multiplier that dims skin lying just behind nearer skin, such as a far leg beside the belly."""
+    size = float(np.ptp(actor.vertices[::20, 1]))
+    window = (max(3, round(0.07 * size * camera.focal / camera.distance)),) * 2
+    around = cv2.blur(depth, window) / (cv2.blur((depth > 0).astype(np.float32), window) + 1e-6)
+    return 1 - np.clip((depth - around) * (5 / size), 0, 0.3)
 
 
 def _defocus(background: Array, prop_depth: Array, camera: Camera, rng: np.random.Generator) -> Array:
