@@ -14,6 +14,10 @@ from spac.models.precision import choose_device
 Result = TypeVar("Result")
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _leave_group() -> None:
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
@@ -23,7 +27,8 @@ class Ranks:
     """This process's place among the others."""
 
     def __init__(self, device: str | None = None) -> None:
-        self.device = choose_device("cpu" if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else device)
+        told_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower()  # set by `accelerate launch`
+        self.device = choose_device("cpu" if told_cpu == "true" else device)
         self.index, self.count = 0, int(os.environ.get("WORLD_SIZE", 1))
         if self.count > 1:
             from accelerate import PartialState  # a second to import
@@ -33,6 +38,9 @@ class Ranks:
             if state.num_processes != self.count:
                 raise SpacError(f"{self.count} processes were started, but accelerate joined {state.num_processes}.")
             self.device, self.index = state.device, state.process_index
+        elif told_cpu == "false" and self.device.type == "cpu" and torch.get_num_threads() == 1:
+            # Without --cpu, the launcher expects a GPU and allows one thread.
+            torch.set_num_threads(_cores())
 
     @property
     def first(self) -> bool:
@@ -42,7 +50,7 @@ class Ranks:
         """Processes that make crops for this one. A CPU that trains has no core to spare."""
         if self.device.type == "cpu" or sys.platform != "linux":
             return 0
-        return min(8, max(1, len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+        return min(8, max(1, _cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
 
     def on_first(self, work: Callable[[], Result]) -> Result:
         """Run `work` in the first process, and give its result, or its refusal, to all."""

@@ -230,3 +230,14 @@ def test_a_human_model_lends_its_layers_but_not_its_keypoints(tmp_path, no_plots
     network = load_model(tmp_path / "out", "cpu").network
     assert report.before is None and network.decoder.readout[0].weight.abs().max() < 0.2
     assert torch.equal(network.backbone.patches.bias.half(), state["backbone.patch_embed.proj.bias"].half())
+
+
+@pytest.mark.parametrize(("told_cpu", "expected"), [("False", [6]), ("True", []), ("", [])])
+def test_the_launcher_s_one_thread_is_widened_when_there_is_no_gpu(monkeypatch, told_cpu, expected):
+    asked = []
+    monkeypatch.setenv("ACCELERATE_USE_CPU", told_cpu)
+    monkeypatch.setattr("spac.training.ranks._cores", lambda: 6)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    monkeypatch.setattr(torch, "set_num_threads", asked.append)
+    Ranks("cpu")
+    assert asked == expected
