@@ -107,7 +107,7 @@ class Bones:
         model = self.model
         _, nearest = KDTree(model.samples).query(model.samples, 4)
         weights = sparse.csr_array(model.sample_weights)
-        contact = sum((weights.T @ weights[column]).toarray() for column in nearest.T)
+        contact = np.sum([(weights.T @ weights[column]).toarray() for column in nearest.T], axis=0)
         shared = (model.weights.T @ model.weights).toarray()
         contact = contact + contact.T + shared
         gaps = distances(self.centres[:, None], self.centres)

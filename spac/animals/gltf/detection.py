@@ -92,7 +92,7 @@ def _neck_and_head(layout: Layout) -> dict[str, int]:
         return {}
     chosen, neck = {"head": head}, path[: path.index(head)]
     base = shoulders + 0.25 * layout.depth * headward
-    length = distances(layout.positions[head], base)
+    length = float(distances(layout.positions[head], base))
     if start := _nearest(layout, neck, base, max(0.6 * length, 0.3 * layout.depth)):
         chosen["neck"], base, neck = start[0], layout.positions[start[0]], neck[neck.index(start[0]) + 1 :]
     if middle := _nearest(layout, neck, (base + layout.positions[head]) / 2, 0.25 * length):
@@ -110,7 +110,7 @@ def _tail(layout: Layout, taken: set[int]) -> dict[str, int]:
     bones, tree, depth = layout.bones, layout.tree, layout.depth
     taken = taken | {bone for top in layout.tops for bone in tree.path(top)}
     hips = layout.positions[layout.tops[2:]].mean(axis=0)
-    thighs = layout.skin_of(layout.limbs[2:].any(axis=0))
+    thighs = layout.skin_of(layout.limbs[2] | layout.limbs[3])
     width = np.abs(thighs[thighs[:, 1] >= np.percentile(thighs[:, 1], 60), 2]).mean()
 
     def starts_tail(bone: int) -> bool:
@@ -129,7 +129,7 @@ def _tail(layout: Layout, taken: set[int]) -> dict[str, int]:
     if not starts:
         return {}
     base = max(starts, key=lambda bone: bones.areas @ tree.branch(bone) * tree.branch(bone).sum())
-    path = max((tree.path(bone) for bone in np.flatnonzero(tree.branch(base))), key=len)
+    path = max((tree.path(bone) for bone in np.flatnonzero(tree.branch(base)).tolist()), key=len)
     chain = path[path.index(base) :]
     stations = np.vstack([layout.positions[chain], 2 * layout.centres[chain[-1]] - layout.positions[chain[-1]]])
     along = np.cumsum([0, *distances(stations[1:], stations[:-1])])

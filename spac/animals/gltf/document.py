@@ -60,6 +60,9 @@ class Document:
         self.json: dict[str, Any] = json.loads(text)
         if not str(self.json["asset"]["version"]).startswith("2."):
             raise SpacError(f"{path.name} is not glTF 2.0. Open it in Blender and export it as glTF 2.0.")
+        for kind in ("nodes", "meshes", "materials", "animations"):
+            if not all(isinstance(item, dict) for item in self.all(kind)):
+                raise ValueError(f"its {kind} are not a list of objects")
         for extension in self.all("extensionsRequired"):
             if extension in _COMPRESSIONS:
                 raise SpacError(

@@ -21,9 +21,10 @@ def place_joints(layout: Layout, plan: str, chosen: dict[str, int]) -> tuple[Arr
 
     headward = UP if layout.upright else FORWARD
     ahead = layout.trunk[(layout.trunk - girdle) @ headward >= min(0, ((layout.trunk - girdle) @ headward).max())]
-    at.setdefault(
-        "head", girdle + (0.35 if layout.upright else 0.55) * (ahead[distances(ahead, girdle).argmax()] - girdle)
-    )
+    far = ahead[distances(ahead, girdle).argmax()]
+    if layout.upright:
+        far = layout.vertices[layout.above_shoulders >= min(0.45, layout.above_shoulders.max())].mean(axis=0)
+    at.setdefault("head", (girdle + (0.3 if layout.upright else 0.55) * (far - girdle)) * (1, 1, 0))
     at.setdefault("neck", girdle + 0.3 * (at.get("upper_neck", at["head"]) - girdle))
     at.setdefault("upper_neck", (at["neck"] + at["head"]) / 2)
     skull = layout.skin_of(layout.tree.branch(chosen["head"])) if "head" in chosen else ahead

@@ -105,6 +105,7 @@ def _leg(
             anchors[keypoint] = _fixed(point, joint, 2 * np.percentile(distances(surface.of(joint).points, point), 35))
         else:
             height = np.clip(point[1], *np.interp(_HEIGHTS[plan][keypoint], (0, 1, 2), (toe[1], belly, 2 * belly)))
-            middle, weights, reach = _inside(surface.of(*names).section(height * UP, UP, 0.06 * belly))
+            thickness = belly * (0.2 if keypoint.endswith("paw") else 0.06)  # a sole may be tilted
+            middle, weights, reach = _inside(surface.of(*names).section(height * UP, UP, thickness))
             anchors[keypoint] = np.array([middle[0], height, middle[2]]), weights, reach
     return anchors

@@ -50,7 +50,7 @@ class Layout:
     @cached_property
     def trunk(self) -> Array:
         """Points on the skin that is not a limb's."""
-        return self.skin_of(~self.limbs.any(axis=0))
+        return self.skin_of(self.limbs.sum(axis=0) == 0)
 
     @cached_property
     def belly_and_back(self) -> tuple[float, float]:

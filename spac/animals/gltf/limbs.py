@@ -11,6 +11,7 @@ from spac.animals.gltf.layout import Layout
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.meshes import unit
+from spac.core.skeleton import canonical_name
 
 HEAD_WORDS = ("head", "skull", "kopf", "tete", "tête", "cabeza", "cabeca", "testa", "голова", "頭", "头")
 TAIL_WORDS = ("tail", "schwanz", "queue", "cola", "cauda", "coda", "хвост", "尾")
@@ -52,10 +53,10 @@ def find_limbs(bones: Bones) -> Layout:
 
 
 def _side_branches(bones: Bones, tree: Tree) -> list[_Branch]:
-    branches = []
+    branches: list[_Branch] = []
     for top in tree.order[1:]:
         members = tree.branch(top) if bones.sides[top] else None
-        if members is None or any(members[top] and branch.members[top] for branch in branches):
+        if members is None or any(branch.members[top] for branch in branches):
             continue
         areas = bones.areas[members]
         skin = bones.model.samples[bones.model.sample_weights @ members > 0.5]
@@ -80,8 +81,10 @@ def _mirror_pairs(bones: Bones, branches: list[_Branch]) -> list[tuple[_Branch, 
         image = first.centre - 2 * (first.centre @ normal - offset) * normal
         for second in (branch for branch in branches if bones.sides[branch.top] > 0):
             misfit = distances(image, second.centre) / 0.15 + abs(np.log(first.area / second.area))
-            if misfit < 1.5:
-                found.append((misfit, first, second))
+            if misfit < 2:
+                # A tail swung aside may lie where a leg's twin should, but is built differently.
+                builds = [(branch.members.sum(), bones.detail @ branch.members) for branch in (first, second)]
+                found.append((misfit + 3 * np.abs(np.diff(np.log(builds), axis=0)).sum(), first, second))
     pairs: list[tuple[_Branch, _Branch]] = []
     for _, first, second in sorted(found, key=lambda match: match[0]):
         if not any(first in pair or second in pair for pair in pairs):
@@ -118,10 +121,15 @@ def _head_evidence(bones: Bones, fore: tuple[_Branch, ...], hind: tuple[_Branch,
 
 
 def _facing_evidence(layout: Layout) -> float:
-    """Positive if an upright body faces +x, as its feet do."""
-    legs = layout.skin_of(layout.limbs[2:].any(axis=0))
+    """Positive if an upright body faces +x, as its feet and the detail of its face do."""
+    legs = layout.skin_of(layout.limbs[2] | layout.limbs[3])
     height = legs[:, 1] / legs[:, 1].max()
     order = np.argsort(height)
     feet, shins = legs[height <= height[order[len(order) // 10]]], legs[order[len(order) // 3 : len(order) // 2]]
-    # glTF asks that models face +z, which settles it where feet are stumps.
-    return float((feet[:, 0].min() + feet[:, 0].max()) / 2 - shins[:, 0].mean() + 0.003 * layout.axes[0, 2])
+    toes = (feet[:, 0].min() + feet[:, 0].max()) / 2 - shins[:, 0].mean()
+    skull = layout.vertices[layout.above_shoulders >= min(0.1, layout.above_shoulders.max()), 0]
+    face = np.median(skull) - (skull.min() + skull.max()) / 2
+    names = [canonical_name(layout.bones.model.bone_names[top]) for top in layout.tops]
+    named = sum(name.startswith("left_") * (-1) ** limb for limb, name in enumerate(names))
+    # glTF asks that models face +z.
+    return float(toes + face + 0.01 * named + 0.01 * layout.axes[0, 2])

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from spac.core.animal import BODY_PLANS
 from spac.core.errors import SpacError
@@ -47,7 +48,7 @@ def read_mapping(path: Path, bone_names: Collection[str]) -> Mapping:
 
     require(path.stat().st_size <= _MAX_BYTES, "there is over 1 MB of text, so it is no mapping file. Delete it.")
     try:
-        saved = tomllib.loads(path.read_text("utf-8-sig"))
+        saved = tomllib.loads(normalize("NFC", path.read_text("utf-8-sig")))
     except ValueError as error:
         raise SpacError(
             f"Cannot read {path}: {error}. Save it as UTF-8 text, with names in straight quotes."

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -60,7 +61,7 @@ def read_nodes(document: Document) -> Nodes:
         order.extend(nodes[node].get("children", ()))
     if len(order) != len(nodes):
         raise ValueError("its nodes form a loop")
-    names = [str(node.get("name") or "") for node in nodes]
+    names = [normalize("NFC", str(node.get("name") or "")) for node in nodes]
     counts = Counter(names)
     unique = tuple(name if name and counts[name] == 1 else f"{name}#{index}" for index, name in enumerate(names))
     local = compose(

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
 from spac.animals.frame import FORWARD, RIGHT, UP, heading
-from spac.animals.gltf.geometry import MIRROR, degrees_between, distances, elevation_of, swing
+from spac.animals.gltf.geometry import MIRROR, degrees_between, elevation_of, swing
 from spac.animals.gltf.layout import LIMBS, Layout
 from spac.animals.gltf.proportions import LEANS
 from spac.animals.gltf.surface import Surface
@@ -17,6 +17,7 @@ from spac.core.pose import JOINT_INDEX, JOINTS, NECK, PARENTS, TAIL, TRUNK, Pose
 from spac.core.skinning import joint_transforms, skin
 
 _LEAN_TOLERANCE = 28  # degrees by which a species' own leg bones may differ from the plan's
+_PILLAR_TOLERANCE = 8  # the same, for the bones that stand vertical
 _TRUNK_SLOPES = (-8, 50)  # of a body that is brought down onto its hands
 _STEPS = 4  # one large turn would pinch the skin
 
@@ -92,15 +93,12 @@ def _squared_leg(spans: dict[str, Array], plan: str, limb: int) -> dict[str, Arr
     aims = []
     for name, twin, usual_lean in zip(names, LIMBS[limb ^ 1], usual, strict=False):
         mean = unit(unit(spans[name]) + unit(spans[twin]) * MIRROR)
-        lean = np.clip(
-            np.degrees(np.arctan2(-mean[0], -mean[1])), usual_lean - _LEAN_TOLERANCE, usual_lean + _LEAN_TOLERANCE
-        )
+        tolerance = _LEAN_TOLERANCE if usual_lean else _PILLAR_TOLERANCE
+        lean = np.clip(np.degrees(np.arctan2(-mean[0], -mean[1])), usual_lean - tolerance, usual_lean + tolerance)
         aims.append(unit(_hanging(lean) * np.hypot(*mean[:2]) + RIGHT * mean[2]))
     # A foreleg is plumb from the elbow down, and a hind leg from the hip.
     start = 0 if limb >= 2 else 1 if plan == "primate" else 2
-    line = unit(
-        sum(aim * distances(spans[name], np.zeros(3)) for aim, name in zip(aims[start:], names[start:], strict=True))
-    )
+    line = np.linalg.norm([spans[name] for name in names[start:]], axis=1) @ np.array(aims[start:])
     plumb = swing(line, -UP, max(0, 1 - 7 / max(degrees_between(line, -UP), 7)))
     turns = {
         name: swing(spans[name], plumb @ aim if place >= start else aim)

@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -61,7 +63,7 @@ def test_mistakes_are_named(corrected, text, message):
         corrected(text)
 
 
-@given(st.text(min_size=1))
+@given(st.text(min_size=1).map(lambda name: normalize("NFC", name)))
 def test_any_bone_name_survives_the_file(tmp_path_factory, name):
     file = tmp_path_factory.mktemp("mapping") / "toy.mapping.toml"
     file.write_bytes(mapping_text(Mapping("zebra", "hoofed", 1.3, {"head": name}), name, [name]).encode())

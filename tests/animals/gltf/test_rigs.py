@@ -51,6 +51,7 @@ def assert_stands_square(animal):
     assert set(at) == set(SKELETONS["both"].keys)
     np.testing.assert_allclose(animal.weights.sum(axis=1), 1, atol=1e-5)
     assert at["nose"][0] > at["neck"][0] > at["hip"][0] > at["root_of_tail"][0] - 0.05 * size
+    assert abs(at["neck"][2]) < 0.02 * size
     for name in ("eye", "shoulder", "hip", "front_paw", "back_paw"):
         assert at[f"left_{name}"][2] < at[f"right_{name}"][2]
     for side in SIDES:
