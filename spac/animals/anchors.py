@@ -16,8 +16,8 @@ LEG_PLACES = {
         "hind": {"hip": 0.95, "knee": 2.0, "ankle": 3.0, "back_paw": 3.75},
     },
     "pawed": {
-        "front": {"shoulder": 1.75, "elbow": 2.6, "wrist": 3.3, "front_paw": 4.4},
-        "hind": {"hip": 0.75, "knee": 1.85, "ankle": 2.7, "back_paw": 3.4},
+        "front": {"shoulder": 1.92, "elbow": 2.7, "wrist": 3.3, "front_paw": 4.4},
+        "hind": {"hip": 0.88, "knee": 1.92, "ankle": 2.7, "back_paw": 3.4},
     },
     "primate": {
         "front": {"shoulder": 1.0, "elbow": 2.0, "wrist": 3.0, "front_paw": 3.8},
@@ -31,7 +31,7 @@ def place_anchors(frame: Frame, eyes: dict[str, Array]) -> Anchors:
     species, at = frame.species, frame.points
     head, trunk, tail = species.head, species.trunk, species.tail
     nose = frame.on_head(head.length - 0.13 * head.muzzle_depth, head.stop + 0.27 * head.muzzle_depth)
-    neck = between(at["neck"], at["upper_neck"], 0.8 if species.plan == "primate" else 0.45)
+    neck = between(at["neck"], at["upper_neck"], 0.8 if species.plan == "primate" else 0.4)
     crown = frame.on_head(0.45 * min(head.width, head.depth), 0.08 * head.depth)
     places = {  # name: point, the joint that carries it, reach
         "nose": (proboscis_path(frame)[-1] if head.proboscis else nose, "head", 0.9 * head.muzzle_width),

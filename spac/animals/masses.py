@@ -57,11 +57,21 @@ def _trunk(frame: Frame) -> list[Mass]:
     loin, loin_r = section(-front + 1.5 * half, rump - 0.02, floor + 0.4 * half - trunk.belly + (rump - top) / 2)
     croup, croup_r = section(-front + 0.8 * half, rump - 0.015, rump - 1.5 * half)
     withers = np.array([front - 1.45 * half, top - 0.4 * half - 0.012, 0])
+    pins = frame.points["tail_base"] + half * np.array([0.14, -0.2, 0])
     masses = [
         Mass("chest", breast, ribs, breast_r, ribs_r, width * 0.88),
-        Mass("spine", between(ribs, belly, 0.3), belly, 0.7 * ribs_r + 0.3 * belly_r, belly_r, width * half / belly_r, 0.012),
+        Mass(
+            "spine",
+            between(ribs, belly, 0.3),
+            belly,
+            0.7 * ribs_r + 0.3 * belly_r,
+            belly_r,
+            width * half / belly_r,
+            0.012,
+        ),
         Mass("pelvis", between(belly, loin, 0.4), loin, 0.6 * belly_r + 0.4 * loin_r, loin_r, width * 1.05, 0.012),
         Mass("pelvis", loin + UP * (loin_r - croup_r), croup, croup_r, croup_r, width * 1.15, 0.012),
+        Mass("pelvis", croup, pins, 0.7 * croup_r, 0.3 * half, 1.3, 0.015),
         Mass("chest", withers, withers + 0.3 * half * FORWARD, 0.4 * half, 0.4 * half, 0.7, 0.03),
     ]
     if trunk.hump:
