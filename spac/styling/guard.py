@@ -15,7 +15,7 @@ Predict = Callable[[Sequence[Array], Sequence[Array]], list[Keypoints]]
 
 OUTLINE, KEYPOINTS = "outline", "keypoints"
 
-_MOST_LOST_OUTLINE = 0.5
+_MOST_LOST_OUTLINE = 0.45
 # Shares of the box's longer side.
 _FOUND_WITHIN = 0.08
 _STRAYED_BEYOND = 0.2

@@ -1,5 +1,6 @@
 """Diffusion weights, from the Hub or from folders. Whatever fails to load stops the run, by name."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
+from textwrap import shorten
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +21,7 @@ from spac.core.errors import SpacError
 from spac.styling.edges import EdgeDetector
 from spac.styling.presets import HED_FILE, LORA_FILE, Recipe
 
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 _LONGEST_REASON = 200
 
 
@@ -33,21 +36,23 @@ class Networks:
 def load_networks(recipe: Recipe, device: torch.device) -> Networks:
     dtype = torch.float16 if recipe.half_precision and device.type != "cpu" else torch.float32
     edges = load_edge_detector(recipe.hed, device)
-    parts = {"controlnet": _load_model(diffusers.ControlNetModel, recipe.controlnet, "--controlnet", dtype)}
+    controlnet = _load_model(diffusers.ControlNetModel, recipe.controlnet, "--controlnet", dtype)
     if recipe.depth_controlnet:
         depth = _load_model(diffusers.ControlNetModel, recipe.depth_controlnet, "--depth-controlnet", dtype)
-        parts["controlnet"] = [parts["controlnet"], depth]
-    if recipe.decoder:
-        parts["vae"] = _load_model(diffusers.AutoencoderTiny, recipe.decoder, "--decoder", dtype)
+        controlnet = [controlnet, depth]
+    decoder = recipe.decoder and _load_model(diffusers.AutoencoderTiny, recipe.decoder, "--decoder", dtype)
     with _loading(recipe.diffusion_model, "--diffusion-model"):
         pipeline = _pipeline_class(recipe).from_pretrained(
-            recipe.diffusion_model, dtype=dtype, use_safetensors=True, **parts
+            recipe.diffusion_model, controlnet=controlnet, dtype=dtype, use_safetensors=True
         )
+        if decoder:
+            pipeline.vae = decoder
         pipeline.to(device)
     _require_one_family(pipeline, recipe)
-    if recipe.lora:
-        _merge_lora(pipeline, recipe.lora)
-    pipeline.scheduler = getattr(diffusers, recipe.scheduler).from_config(pipeline.scheduler.config)
+    with _quietly():
+        if recipe.lora:
+            _merge_lora(pipeline, recipe.lora)
+        pipeline.scheduler = getattr(diffusers, recipe.scheduler).from_config(pipeline.scheduler.config)
     return Networks(pipeline, edges)
 
 
@@ -113,14 +118,23 @@ def _weights_file(source: str, name: str) -> str | Path:
 
 @contextmanager
 def _loading(source: str, flag: str) -> Iterator[None]:
+    advice = f"Give {flag} another Hub id or a folder."
+    if not (_HUB_ID.fullmatch(source) or Path(source).exists()):
+        raise SpacError(f"Cannot load {source}: there is no such file or folder. {advice}")
     try:
-        # A Hub id has at most one slash, and cannot start as a path does.
-        if (source.count("/") > 1 or source.startswith((".", "~", "/")) or "\\" in source) and not Path(
-            source
-        ).exists():
-            raise FileNotFoundError("there is no such file or folder")
         yield
     # Four libraries read these files, and their errors share no base class.
     except Exception as error:
-        reason = " ".join(str(error).split())[:_LONGEST_REASON].rstrip(".") or type(error).__name__
-        raise SpacError(f"Cannot load {source}: {reason}. Give {flag} another Hub id or a folder.") from error
+        first_sentence = re.split(r"\.\s", str(error))[0].rstrip(".") or type(error).__name__
+        raise SpacError(f"Cannot load {source}: {shorten(first_sentence, _LONGEST_REASON)}. {advice}") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """diffusers warns of what is meant here: a LoRA for the UNet alone, and settings that only PNDM uses."""
+    verbosity = diffusers.logging.get_verbosity()
+    diffusers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        diffusers.logging.set_verbosity(verbosity)

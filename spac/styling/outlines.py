@@ -12,6 +12,7 @@ from spac.core.arrays import Array
 from spac.styling.controls import stretch
 
 _SIDE = 256  # larger animals are shrunk to this many pixels, in which the lengths below are given
+_PAINTED_SIDE = 512  # a larger picture is judged at this size, as its painting may hold no more detail
 _REACH = 8  # how far to look on each side of the outline
 _SLACK = 2  # how far an edge may lie from it
 _BESIDE = 5  # the width of the strips, one on each side, that show the usual rate of change
@@ -42,7 +43,7 @@ def lost_outline(mask: Array, render: Array, picture: Array) -> float:
 
 def _close_up(mask: Array, *pictures: Array) -> list[Array]:
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    scale = min(1.0, _SIDE / max(width, height))
+    scale = min(1.0, _SIDE / max(width, height), _PAINTED_SIDE / mask.size**0.5)
     margin = round((_REACH + 2) / scale)
     window = np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
     rows, columns = (max(1, round(side * scale)) for side in mask[window].shape)
@@ -57,7 +58,7 @@ def _probes(shape: Array, contours: list[Array]) -> list[Array]:
     probes = []
     for contour in contours:
         normals = outward[contour[:, 1], contour[:, 0]]
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-6
+        normals = normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-6)
         probes.append((contour[:, None] + offsets * normals[:, None]).astype(np.float32))
     return probes
 

@@ -46,7 +46,7 @@ def tune(pipeline: Any, *, compile_blocks: bool) -> None:
 
 def _compile_blocks(network: torch.nn.Module) -> None:
     """Blocks of one shape share their code, so this takes a fraction of the time that the whole network would."""
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     for block in network.modules():
         if isinstance(block, BasicTransformerBlock | ResnetBlock2D):
             block.compile(dynamic=False)

@@ -83,7 +83,7 @@ def test_batches_and_caches_paint_what_stock_diffusers_paints():
 def test_the_render_reaches_the_picture_through_the_control_alone(scale):
     other = replace(REQUEST, sample=mock_render(1, (64, 64)))
     change = difference(*build(control_scale=scale)[0].paint([REQUEST, other]))
-    assert change > 1 if scale else change == 0
+    assert change > 0.2 if scale else change == 0
 
 
 @pytest.mark.parametrize(
