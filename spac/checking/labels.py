@@ -27,7 +27,7 @@ def label_problems(dataset: Dataset, sizes: Sequence[tuple[int, int] | None]) ->
         return [(index, f"{records[index].name}: {', '.join(about)}") for index, about in found.items()]
 
     frames = np.array([size or (np.inf, np.inf) for size in sizes], float)[owners, None]
-    outside = ((keypoints.xy < 0) | (keypoints.xy > frames)).any(axis=2)
+    outside = np.any((keypoints.xy < 0) | (keypoints.xy > frames), axis=2)
     if found := pictures(outside, names):
         yield Problem("outside", "Pictures with points outside the frame", "Their other points are still used.", found)
     if found := pictures(_far_from_box(keypoints) & ~outside, names):

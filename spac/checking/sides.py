@@ -25,7 +25,7 @@ def swap_clues(keypoints: Keypoints) -> dict[str, Array]:
     return {
         "a left and a right limb cross over": _crossed_limbs(xy, keypoints.skeleton),
         "the eyes are the wrong way round": _mirrored_face(xy, keypoints),
-        "only the side that faces away is visible": _far_side_visible(xy, keypoints),
+        "the side that faces away is the more visible": _far_side_visible(xy, keypoints),
         "a pair lies the other way round than on the other animals": _against_the_rest(xy, keypoints.skeleton),
     }
 
@@ -108,11 +108,11 @@ def _far_side_visible(xy: Array, keypoints: Keypoints) -> Array:
     front, rear = _first_labelled(xy, _named(skeleton, *_FRONT)), _first_labelled(xy, _named(skeleton, *_REAR))
     paws = _first_labelled(xy, [index for index, key in enumerate(skeleton.keys) if key.endswith("_paw")])
     heading = front - rear
-    side_on = (abs(heading[:, 0]) > np.maximum(0.4, 1.5 * abs(heading[:, 1]))) & (paws[:, 1] > rear[:, 1])
+    side_on = (abs(heading[:, 0]) > np.maximum(0.2, abs(heading[:, 1]))) & (paws[:, 1] > rear[:, 1])
     lefts = [index for index, key in enumerate(skeleton.keys) if key.startswith("left_")]
     seen = (keypoints.visibility == VISIBLE).astype(int)
     more_left = (seen[:, lefts] - seen[:, [skeleton.mirror_order[index] for index in lefts]]).sum(axis=1)
-    return side_on & (more_left * np.sign(heading[:, 0]) >= 2)
+    return side_on & (more_left * np.sign(heading[:, 0]) >= 1)
 
 
 def _first_labelled(xy: Array, choices: list[int]) -> Array:

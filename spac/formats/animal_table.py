@@ -35,6 +35,9 @@ def read(table: Table, notes: Notes) -> Dataset:
     animals: dict[tuple[str, int | str | None], list[Entry]] = {}
     for line, cells in rows:
         image, image_id, animal_id, track, species = cells_at(cells, texts)
+        if not image or not image_id:
+            notes.count("Rows left out because they lack a picture's name or id", f"line {line}")
+            continue
         values = np.array(table.numbers(cells_at(cells, numeric), decimal_mark, line))
         entries = animals.setdefault((forward_slashes(cell_text(image)), cell_id(image_id)), [])
         if not np.isnan(values).all():

@@ -136,7 +136,7 @@ def _upright(record: Record, notes: Notes) -> Record:
     stored = header.size[::-1] if header.orientation >= 5 else header.size
     points = record.keypoints.xy[record.keypoints.labelled]
     if record.size is None:
-        as_stored, as_shown = ((points <= size).all() for size in (stored, header.size))
+        as_stored, as_shown = (bool((points <= size).all()) for size in (stored, header.size))
     else:
         as_stored, as_shown = record.size == stored, record.size == header.size
     if as_stored and not as_shown:

@@ -9,7 +9,7 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
-from spac.core.keypoints import VISIBLE
+from spac.core.keypoints import UNLABELLED, VISIBLE
 from spac.core.skeleton import AP10K, Skeleton
 from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble, box_in, numbers
 from spac.formats.files import parsing
@@ -66,7 +66,7 @@ class _Categories:
     """Each category's species, and where its keypoints stand in the file's one skeleton."""
 
     def __init__(self, categories: list[Json], annotations: list[Json], notes: Notes) -> None:
-        self.species = {str(category["id"]): str(category.get("name") or UNKNOWN_SPECIES) for category in categories}
+        self.species = {str(category["id"]): str(category.get("name") or "").strip() for category in categories}
         own = {
             str(category["id"]): skeleton_of(category, notes) for category in categories if category.get("keypoints")
         }
@@ -114,7 +114,7 @@ def _entry(annotation: Json, categories: _Categories, name: str, notes: Notes) -
         notes.count("Animals read as a box only, because their keypoints do not number 3 for each name", name)
     return Entry(
         points[:, :2],
-        points[:, 2] if scores is None else VISIBLE * points.any(axis=1),
+        points[:, 2] if scores is None else np.where(points.any(axis=1), VISIBLE, UNLABELLED),
         box_in(annotation.get("bbox")),
         categories.species.get(category) or str(annotation.get("animal") or UNKNOWN_SPECIES),
         scores,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spac.core.arrays import Array
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble
@@ -75,7 +76,7 @@ class _Layout:
     width: int
     columns: list[int]  # those with numbers; the two fields below index into these
     scenery: list[int]
-    cells: dict[str, np.ndarray]  # for each individual, (K, 3) indices of x, y and likelihood, or -1
+    blocks: dict[str, Array]  # for each individual, (K, 3) indices of x, y and likelihood, or -1
     names: list[str]
 
     @classmethod
@@ -99,17 +100,17 @@ class _Layout:
                 raise SpacError(f"In {path}, each bodypart needs one x and one y column. Mend the header rows.")
         individuals = [owner for owner in dict.fromkeys(owners) if owner != _SCENERY] or [_SCENERY]
         own = list(dict.fromkeys(name for owner, name, _ in keys if owner in individuals))
-        cells = {
+        blocks = {
             owner: np.array([[position.get((owner, name, part), -1) for part in _PARTS] for name in own])
             for owner in individuals
         }
-        scenery = [index for (owner, _, part), index in position.items() if owner not in cells and part == "x"]
-        return cls(columns[0], len(parts), columns, scenery, cells, own)
+        scenery = [index for (owner, _, part), index in position.items() if owner not in blocks and part == "x"]
+        return cls(columns[0], len(parts), columns, scenery, blocks, own)
 
-    def animals(self, values: np.ndarray, species: str) -> list[Entry]:
+    def animals(self, values: Array, species: str) -> list[Entry]:
         padded = np.append(values, np.nan)  # so that -1 is a blank
         entries = []
-        for individual, cells in self.cells.items():
+        for individual, cells in self.blocks.items():
             points = padded[cells]
             if not np.isnan(points[:, :2]).all():
                 scores = points[:, 2] if (cells[:, 2] >= 0).any() else None

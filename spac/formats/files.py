@@ -17,7 +17,8 @@ def read_text(path: Path) -> str:
     """A file's text, in the encodings that editors and spreadsheets save."""
     from charset_normalizer import from_bytes
 
-    text = from_bytes(_read(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    readings = from_bytes(_read(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # it fits almost any bytes
     if text is None:
         raise SpacError(f"{path} is not text that can be read. Save it as UTF-8.")
     return str(text)

@@ -132,7 +132,7 @@ def _read_folder(folder: Path, notes: Notes) -> Dataset:
             path: part for path in projects.one_fold(group, notes) if (part := _read_file(path, notes)) is not None
         }
         if parts:
-            for path in dict.fromkeys(path for other in groups for path in other if path not in group):
+            for path in sorted(set().union(*groups) - set(group)):
                 notes.count("Other files passed over, which can be read by name", path.name, _may_hold_labels(path))
             return projects.merge(parts, folder, notes)
     raise SpacError(f"{folder} holds no labels in {_KNOWN}. A YOLO folder needs its data.yaml.")

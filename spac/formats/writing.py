@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_header
@@ -19,8 +17,6 @@ from spac.formats.parquet_folder import PARTIAL, replacing, require_unused
 
 log = logging.getLogger(__name__)
 Writer = TypeVar("Writer")
-
-_DECIMALS = {"xy": 3, "scores": 5}
 
 
 def _write_hub(dataset: Dataset, out: Path, notes: Notes) -> None:
@@ -98,9 +94,5 @@ def _writer(writers: Mapping[str, Writer], format: str) -> Writer:
 def _tidied(record: Record, skeleton: Skeleton) -> Record:
     """On the file's skeleton, and without the meaningless digits of a network's output."""
     keypoints = record.keypoints if record.keypoints.skeleton == skeleton else record.keypoints.on(skeleton)
-    rounded = {
-        name: np.asarray(values, float).round(decimals)
-        for name, decimals in _DECIMALS.items()
-        if (values := getattr(keypoints, name)) is not None
-    }
-    return replace(record, keypoints=replace(keypoints, **rounded))
+    scores = None if keypoints.scores is None else keypoints.scores.astype(float).round(5)
+    return replace(record, keypoints=replace(keypoints, xy=keypoints.xy.astype(float).round(3), scores=scores))

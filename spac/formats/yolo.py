@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spac.core.arrays import Array
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.images import find_images, read_header
@@ -130,7 +131,7 @@ class _Classes:
             except (ValueError, OverflowError):
                 notes.count("Lines left out because they are not a class, a box and kpt_shape's numbers", place)
 
-    def _animal(self, values: np.ndarray, size: tuple[int, int], place: str, notes: Notes) -> Entry:
+    def _animal(self, values: Array, size: tuple[int, int], place: str, notes: Notes) -> Entry:
         count, depth = self.shape
         id, (x, y, width, height) = int(values[0]), values[1:5]
         predicted = len(values) == 6 + count * depth  # predictions end in a confidence

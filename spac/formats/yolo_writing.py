@@ -46,7 +46,7 @@ def _lines(record: Record, size: tuple[int, int], classes: dict[str, int], notes
     """Ultralytics drops a whole photo for one number outside 0 to 1, so such points go and boxes are cut."""
     keypoints = record.keypoints
     xy = keypoints.xy / size
-    inside = ((xy >= 0) & (xy <= 1)).all(axis=2)
+    inside = np.all((xy >= 0) & (xy <= 1), axis=2)
     outside = (keypoints.labelled & ~inside).sum()
     notes.count("Points outside the frame, which YOLO cannot hold, written as unlabelled", record.name, outside)
     corners = np.stack([keypoints.boxes[:, :2], keypoints.boxes[:, :2] + keypoints.boxes[:, 2:]]) / size
