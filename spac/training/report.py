@@ -40,7 +40,8 @@ class TrainingReport:
         """The inverse of `to_dict`, after a trip through JSON."""
         parts: dict[str, Any] = {name: saved[name] and Check(**saved[name]) for name in ("before", "after", "fit")}
         parts |= {name: [tuple(pair) for pair in saved[name]] for name in ("losses", "worst")}
-        return cls(out, **saved | parts | {"checks": [Check(**check) for check in saved["checks"]]})
+        parts["checks"] = [Check(**check) for check in saved["checks"]]
+        return cls(out, **saved | parts)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the folder's path, as JSON values."""
