@@ -98,11 +98,9 @@ class Bench:
         paint(self._renders(1, side), steps=3)
         return self._time(paint, pipeline, side, pictures=1, repeats=pictures) | {"batch": 1}
 
-    def ours(self, preset: str, batches: int, *, channels_last: bool = False, **options: Any) -> dict[str, Any]:
+    def ours(self, preset: str, batches: int, **options: Any) -> dict[str, Any]:
         settings = self.settings(preset, **options)
         pipeline, side = self.pipeline(settings), settings.recipe.resolution
-        for network in (pipeline.unet, pipeline.controlnet):
-            network.to(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
         stylizer = DiffusionStylizer(settings, Networks(pipeline, EdgeDetector(self.hed)))
         painter = Painter(settings, stylizer=stylizer, guard=self._guard() if settings.guard else None)
 
@@ -170,9 +168,8 @@ def variants(bench: Bench, with_compile: bool) -> Iterator[tuple[str, Callable[[
     yield "fast", partial(bench.ours, "fast", 2)
     yield "fast, with guard", partial(bench.ours, "fast", 2, guard=True)
     yield "default, with guard", partial(bench.ours, "default", 1, guard=True)
-    yield "default, channels last", partial(bench.ours, "default", 1, channels_last=True)
     if with_compile:
-        yield "default, compiled", partial(bench.ours, "default", 1, channels_last=True, compile=True)
+        yield "default, compiled", partial(bench.ours, "default", 1, compile=True)
 
 
 def main() -> int:

@@ -14,6 +14,7 @@ from typing import Any
 
 import diffusers
 import torch
+from diffusers.utils import logging as diffusers_logging
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
@@ -132,9 +133,9 @@ def _loading(source: str, flag: str) -> Iterator[None]:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """diffusers warns of what is meant here: a LoRA for the UNet alone, and settings that only PNDM uses."""
-    verbosity = diffusers.logging.get_verbosity()
-    diffusers.logging.set_verbosity_error()
+    verbosity = diffusers_logging.get_verbosity()
+    diffusers_logging.set_verbosity_error()
     try:
         yield
     finally:
-        diffusers.logging.set_verbosity(verbosity)
+        diffusers_logging.set_verbosity(verbosity)

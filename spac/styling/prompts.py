@@ -13,8 +13,9 @@ _NIGHT_TIMES = ("at night", "at dusk")
 def write_prompt(template: str, sample: Sample, rng: np.random.Generator) -> str:
     """Fill in {species}, {habitat} and {time}. Any other text, braces included, stays as it is."""
     times = _NIGHT_TIMES if sample.origin.get("night") else _DAY_TIMES
+    animals = " and ".join(_counted(name, count) for name, count in Counter(sample.species).items())
     words = {
-        "{species}": " and ".join(_counted(name, count) for name, count in Counter(sample.species).items()),
+        "{species}": animals or "an empty landscape",
         "{habitat}": sample.origin.get("habitat") or "outdoors",
         "{time}": times[rng.integers(len(times))],
     }

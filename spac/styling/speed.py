@@ -11,7 +11,7 @@ from spac.styling.presets import Recipe
 
 _LARGEST_BATCH = 16
 _RESERVED_BYTES = 1.5e9  # for decoding, and for the guard's model
-_BYTES_PER_PIXEL = 1200  # of one picture's activations, for each byte of the weights' type
+_BYTES_PER_PIXEL = 800  # for each byte of the weights' type: half as much again as an H100 was seen to use
 
 
 def best_device() -> torch.device:
@@ -46,6 +46,7 @@ def tune(pipeline: Any, *, compile_blocks: bool) -> None:
 
 def _compile_blocks(network: torch.nn.Module) -> None:
     """Blocks of one shape share their code, so this takes a fraction of the time that the whole network would."""
+    # Only compiled code can gain from this layout: without it, the layout is slower.
     network.to(memory_format=torch.channels_last)
     for block in network.modules():
         if isinstance(block, BasicTransformerBlock | ResnetBlock2D):

@@ -71,6 +71,8 @@ def test_prompts_follow_the_render_and_leave_other_braces_alone():
     )
     assert write_prompt("{species}, {habitat} {0.x}", one, rng) == "a zebra, savanna {0.x}"
     assert write_prompt("{species}, {habitat}", herd, rng) == "a group of 2 white rhino animals, outdoors"
+    nobody = replace(one, keypoints=one.keypoints.take([]), species=())
+    assert write_prompt("{species}", nobody, rng) == "an empty landscape"
     by_day, by_night = ({write_prompt("{time}", sample, rng) for _ in range(40)} for sample in (one, herd))
     assert len(by_day) > 3
     assert "at night" in by_night - by_day
