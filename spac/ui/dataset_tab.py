@@ -57,13 +57,14 @@ def build(cache: Cache) -> None:
             start = gr.Button("Make the set", variant="primary")
         with gr.Column():
             gallery = gr.Gallery(
-                label="Your set, with its labels", columns=4, interactive=False, buttons=["fullscreen"], elem_id="set"
+                label="Your set, with its labels", columns=6, interactive=False, buttons=["fullscreen"], elem_id="set"
             )
             archive = gr.File(label="Download", interactive=False, visible=False, elem_id="archive")
             notes = gr.HTML()
             settings: list[Any] = [species, size, skeleton, style, seed]
+            shown = [*settings, format]
             command = gr.Textbox(
-                full_size_command(*(control.value for control in settings), format.value),
+                full_size_command(*(control.value for control in shown)),
                 label="The full-size run, on your own machine",
                 info="With a GPU, `--style bi-controlnet` repaints every picture.",
                 lines=2,
@@ -71,10 +72,9 @@ def build(cache: Cache) -> None:
                 buttons=["copy"],
                 elem_id="command",
             )
-    start.click(explained(make, cache), [*settings, count], [gallery, made])
+    start.click(explained(make, cache), [*settings, count], [gallery, made], show_progress_on=gallery)
     following: dict[str, Any] = {"trigger_mode": "always_last", "show_progress": "minimal"}
     gr.on([made.change, format.change], explained(pack, cache), [made, format], [archive, notes], **following)
-    shown = [*settings, format]
     gr.on([control.change for control in shown], full_size_command, shown, command, **following)
 
 

@@ -28,7 +28,7 @@ def build(stages: Stages) -> None:
 
     def render(
         species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
-        sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | None,
+        sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | None = None,
     ) -> tuple[Any, ...]:  # fmt: skip
         if number is None or species not in SPECIES_NAMES:
             raise SpacError("Choose a species and a sample number.")
@@ -104,7 +104,7 @@ def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:
         mesh = gr.Model3D(
             example.mesh(EXAMPLE),
             label="In 3D: drag to turn",
-            camera_position=(-120, 78, 1.4),
+            camera_position=(-68, 80, 1.45),
             clear_color=(0.85, 0.84, 0.8, 1),
             interactive=False,
             elem_classes="tile",
@@ -119,7 +119,9 @@ def _comparison(stages: Stages) -> tuple[gr.Button, list[Any]]:
     no_edges = easel.why_no_edges and f"{easel.why_no_edges} Stages 2 to 4 show its inputs in place of edge maps."
     if easel.why_no_diffusion:
         gr.HTML(note("ControlNet and Bi-ControlNet are off.", easel.why_no_diffusion, no_edges), elem_id="notice")
-    with gr.Accordion("ControlNet against Bi-ControlNet", open=False, visible=not easel.why_no_diffusion):
+    with gr.Accordion(
+        "ControlNet against Bi-ControlNet", open=False, visible=not easel.why_no_diffusion, elem_id="both"
+    ):
         gr.HTML(
             note(
                 "ControlNet follows the edges of the whole picture. Bi-ControlNet traces the animal and the background",

@@ -24,7 +24,7 @@ def build_page(stages: Stages) -> gr.Blocks:
         with gr.Tab("Generate"):
             generate_tab.build(stages)
         with gr.Tab("Predict"):
-            predict_tab.build(stages.models, stages.cache)
+            predict_tab.build(stages.models, stages.cache, lambda: stages.render(generate_tab.EXAMPLE)[0])
         with gr.Tab("Dataset"):
             dataset_tab.build(stages.cache)
     return page

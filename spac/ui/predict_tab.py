@@ -1,7 +1,7 @@
 """The Predict tab: a photo or a short video in, skeletons and numbers out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ _WELCOME = note(
 )
 
 
-def build(models: Models, cache: Cache) -> None:
+def build(models: Models, cache: Cache, make_example: Callable[[], str]) -> None:
     def predict(file: str | None, model: str, whole_frame: bool) -> tuple[Any, ...]:
         if not file:
             raise SpacError("Drop a photo or a video first.")
@@ -48,10 +48,11 @@ def build(models: Models, cache: Cache) -> None:
             file = gr.File(
                 label="Photo or video", file_types=sorted(IMAGE_SUFFIXES | VIDEO_SUFFIXES), height=190, elem_id="media"
             )
-            hint = None if models.names[1:] else "To add ViTPose or HRNet checkpoints, start the app with `--model`."
+            hint = None if models.names[1:] else "`spac app --model` adds ViTPose or HRNet checkpoints."
             model = gr.Dropdown(models.names, label="Model", info=hint, filterable=False)
             whole_frame = gr.Checkbox(label="One animal fills the frame", info="For species that the detector misses.")
             start = gr.Button("Find keypoints", variant="primary")
+            example = gr.Button("No photo at hand? Try a render", size="md")
             gr.HTML(_WELCOME)
         with gr.Column():
             photo = gr.Image(
@@ -63,14 +64,12 @@ def build(models: Models, cache: Cache) -> None:
             )  # fmt: skip
             summary = gr.HTML(note("The animal's left is drawn in blue, and its right in orange."), elem_id="found")
             numbers = gr.File(label="The numbers", file_count="multiple", interactive=False, visible=False)
-    gr.on(
-        [start.click, file.upload],
-        explained(predict, cache),
-        [file, model, whole_frame],
-        [photo, video, summary, numbers],
-        trigger_mode="always_last",
-        show_progress_on=[photo, video],
+    call = (explained(predict, cache), [file, model, whole_frame], [photo, video, summary, numbers])
+    gr.on([start.click, file.upload], *call, trigger_mode="always_last", show_progress_on=[photo, video])
+    filled = example.click(
+        explained(make_example, cache), None, file, api_visibility="undocumented", api_name="example"
     )
+    filled.success(*call, api_visibility="private", show_progress_on=[photo, video])
 
 
 def _predict(media: MediaFile, models: Models, name: str, whole_frame: bool, out: Path) -> tuple[str, str, list[str]]:

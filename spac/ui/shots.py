@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from trimesh.exchange.gltf import export_glb
+
 from spac.animals.gaits import BEHAVIOURS
 from spac.animals.species import Species
 from spac.core.sample import Sample
@@ -36,7 +38,7 @@ def mesh_file(shot: Shot) -> bytes:
     mesh = posed_mesh(_settings(shot), shot.number)
     mesh.apply_translation(-mesh.bounds.mean(axis=0))
     mesh.apply_scale(1 / mesh.extents.max())
-    return mesh.export(file_type="glb", include_normals=True, tree_postprocessor=_make_matte)
+    return export_glb(mesh.scene(), include_normals=True, tree_postprocessor=_make_matte)
 
 
 def _make_matte(gltf: dict) -> None:

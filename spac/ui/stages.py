@@ -91,7 +91,10 @@ class Stages:
         if not truth.labelled[:, known].any():
             return drawn, f"The model {name} knows none of the labelled keypoints."
         share = pck(found, truth.on(found.skeleton)).mean
-        return drawn, f"Given the box, the model {name} puts {share:.0%} of its points on their labels (PCK@0.05)."
+        return (
+            drawn,
+            f"In this synthetic picture, the model {name} puts {share:.0%} of its points on target (PCK@0.05).",
+        )
 
     def _saved(self, pictures: dict[str, Array | None]) -> list[str | None]:
         return [None if image is None else self.cache.picture(image, name) for name, image in pictures.items()]

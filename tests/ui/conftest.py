@@ -1,0 +1,44 @@
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from gradio_client import Client
+
+from spac.ui.easel import Easel
+from spac.ui.models import Models
+from spac.ui.server import serving
+from tests.blobs import BlobModel, find_blobs
+
+
+class BlobModels(Models):
+    def keypoint_model(self, name):
+        return BlobModel()
+
+    def detector(self):
+        return find_blobs
+
+
+@pytest.fixture(scope="session")
+def page():
+    """The real server and renderer, with models that need no torch."""
+    with serving(Easel("plain"), BlobModels([], "unused")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def served_folder(page):
+    return Path(page.GRADIO_CACHE)
+
+
+@pytest.fixture(scope="module")
+def visitors(page, tmp_path_factory):
+    """Eight clients, each with a session of its own."""
+    clients = [Client(page.local_url, verbose=False, download_files=tmp_path_factory.mktemp("got")) for _ in range(8)]
+    yield clients
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(Client.close, clients))
+
+
+@pytest.fixture
+def client(visitors):
+    return visitors[0]
