@@ -60,6 +60,7 @@ def dress_body(body: Body, rng: np.random.Generator) -> Animal:
         coat=paint_coat(body.frame, mesh, body.normals, rng),
         anchors=replace(anchors, points=anchors.points * scale, reach=anchors.reach * species.height),
         neck_mobility=species.neck.mobility,
+        closed=True,
     )
 
 

@@ -57,6 +57,12 @@ class _Poser:
         """Somewhere on the way from one set of angles to another."""
         return np.add(low, self.rng.random() * np.subtract(high, low))
 
+    def leg(self, joints: tuple[str, ...], degrees: tuple[float, ...] | Array, side: str) -> None:
+        """The last turn keeps the foot level. A primate's sole lies flat, so there it moves up to wrist or ankle."""
+        if self.plan == "primate":
+            degrees = (*degrees[:-2], degrees[-2] + 0.8 * degrees[-1], 0.2 * degrees[-1])
+        self.add(joints, degrees, side)
+
     def splay(self, joint: str, side: str, degrees: float) -> None:
         self.add((joint,), (degrees if side == "left" else -degrees,), side, ROLL)
 
@@ -71,11 +77,11 @@ class _Poser:
             if leg < 2:
                 push = max(sweep, 0)
                 turns = (0.85 * sweep - 0.3 * late, 0.5 * early + 0.1 * push, 0.3 * push - 0.62 * late, foot)
-                self.add(HIND_LEG, turns, SIDES[leg])
+                self.leg(HIND_LEG, turns, SIDES[leg])
             else:
-                wrist = early * (0.6 if self.plan == "primate" else 1)
+                wrist = early * (0.3 if self.plan == "primate" else 1)
                 turns = (0.45 * sweep, 0.35 * sweep + 0.12 * early, 0.2 * sweep - 0.68 * late, wrist, foot)
-                self.add(FORELEG, turns, SIDES[leg - 2])
+                self.leg(FORELEG, turns, SIDES[leg - 2])
         if gait.duty < 0.5 and gait.touchdowns[1] < 0.5:
             rock = np.cos(2 * np.pi * (phase - 0.05))
             self.add(TRUNK, np.array([-11, 4, 2]) * rock * (1 if self.plan == "hoofed" else 1.6))
@@ -83,8 +89,8 @@ class _Poser:
     def stand(self) -> None:
         for side in SIDES:
             fore, hind = self.rng.normal(0, 6), self.rng.normal(0, 9)
-            self.add(FORELEG, np.array([0.4, 0.4, 0.2, 0, -0.7]) * fore, side)
-            self.add(HIND_LEG, np.array([0.9, 0, 0.15, -0.7]) * hind, side)
+            self.leg(FORELEG, np.array([0.4, 0.4, 0.2, 0, -0.7]) * fore, side)
+            self.leg(HIND_LEG, np.array([0.9, 0, 0.15, -0.7]) * hind, side)
         if self.rng.random() < 0.2:
             self.add(HIND_LEG, self.between((0, 0, 0, 10), (-14, 22, -24, 55)), "left")
         elif self.rng.random() < 0.1:
@@ -204,10 +210,10 @@ def written_pose(plan: str, behaviour: str, rng: np.random.Generator) -> Pose:
     poser.add(TAIL, np.array([1, 0.1, -0.2]) * (rng.uniform(0, 75) if fast else rng.exponential(9) - 3))
     poser.add(TAIL, np.array([0.7, 1, 1]) * rng.normal(0, 9), axis=ROLL if plan == "hoofed" else YAW)
     poser.add(TRUNK[1:], np.ones(2) * rng.normal(0, 3 if plan == "hoofed" else 6), axis=YAW)
-    for joints in (("scapula",), ("hip",)):
+    for joint in ("scapula", "hip"):
         spread = rng.normal(0, 2.5)
         for side in SIDES:
-            poser.splay(joints[0], side, spread)
+            poser.splay(joint, side, spread)
     pose = Pose(poser.angles)
     return pose.mirrored() if rng.random() < 0.5 else pose
 

@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from spac.animals.gaits import BEHAVIOURS
 from spac.core.errors import SpacError
 
 _RECORDS = Path(__file__).with_name("records")
@@ -135,12 +136,18 @@ class Skin(_Record):
     hair_colors: tuple[Color, ...] = ()
 
 
+def _known_behaviour(name: str) -> str:
+    if name not in (known := sorted(set().union(*BEHAVIOURS.values()))):
+        raise ValueError(f"{name!r} is not one of {', '.join(known)}")
+    return name
+
+
 class Species(_Record):
     name: Annotated[str, Field(pattern=r"^\w[\w -]{0,59}$")]
     plan: Literal["hoofed", "pawed", "primate"]
     height: Annotated[float, Field(ge=0.02, le=8)]  # metres at the shoulder
     variety: Annotated[float, Field(ge=0, le=3)] = 1  # how much individuals differ
-    never: tuple[str, ...] = ()  # behaviours
+    never: tuple[Annotated[str, AfterValidator(_known_behaviour)], ...] = ()
     trunk: Trunk
     neck: Neck
     head: Head

@@ -46,6 +46,7 @@ class Animal:
     coat: Coat
     anchors: Anchors
     neck_mobility: float = 1.0  # the share of a pose's neck and head turns that this body can follow
+    closed: bool = False  # no face is ever seen from behind, so drawing may skip those that face away
 
     def __post_init__(self) -> None:
         count = len(self.vertices)

@@ -41,9 +41,11 @@ def fit_prior(
     """Learn from (N, J, 3) angles for each behaviour. `odds` says how often each behaviour is to be drawn."""
     angles = np.concatenate(list(poses.values()))[:, [JOINT_INDEX[name] for name in joints]]
     labels = np.repeat(np.eye(len(poses)), [len(group) for group in poses.values()], axis=0)
+    means = np.array([angles[chosen].mean(axis=0) for chosen in labels.T > 0])
+    differences = (angles - means[labels.argmax(axis=1)]) / _NETWORK_UNIT
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        decoder = _train(torch.tensor(angles / _NETWORK_UNIT).float().flatten(1), torch.tensor(labels).float(), epochs)
+        decoder = _train(torch.tensor(differences).float().flatten(1), torch.tensor(labels).float(), epochs)
     layers = [
         (layer.weight.detach().numpy(), layer.bias.detach().numpy())
         for layer in decoder
@@ -51,7 +53,7 @@ def fit_prior(
     ]
     layers[-1] = (layers[-1][0] * _NETWORK_UNIT, layers[-1][1] * _NETWORK_UNIT)
     seen = np.stack([angles.min(axis=0), angles.max(axis=0)], axis=-1)
-    unfiltered = Prior(plan, joints, {name: odds[name] for name in poses}, tuple(layers), np.empty(0), seen)
+    unfiltered = Prior(plan, joints, {name: odds[name] for name in poses}, means, tuple(layers), np.empty(0), seen)
     return replace(unfiltered, flexion_ranges=_pretest(unfiltered, np.random.default_rng(seed)))
 
 
@@ -59,7 +61,7 @@ def _train(angles: torch.Tensor, labels: torch.Tensor, epochs: int) -> nn.Sequen
     encoder = _dense(angles.shape[1] + labels.shape[1], 2 * LATENT_SIZE)
     decoder = _dense(LATENT_SIZE + labels.shape[1], angles.shape[1])
     optimizer = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], LEARNING_RATE, fused=True)
-    for _ in trange(epochs, desc="Learning poses", unit="epoch", leave=False):
+    for _ in trange(epochs, desc="Learning poses", unit="epoch", leave=False, disable=None):
         for batch in torch.randperm(len(angles)).split(BATCH):
             mean, log_variance = encoder(torch.cat([angles[batch], labels[batch]], dim=1)).chunk(2, dim=1)
             codes = mean + torch.randn_like(mean) * (log_variance / 2).exp()

@@ -21,6 +21,7 @@ class Prior:
     plan: str
     joints: tuple[str, ...]
     behaviours: dict[str, float]  # how often each is drawn
+    means: Array  # (B, M, 3): the decoder gives a pose's difference from these
     layers: tuple[tuple[Array, Array], ...]  # weight (out, in) and bias, with ReLU between
     flexion_ranges: Array  # (B, M, 2): the pose filter, set by the pre-test
     seen_ranges: Array  # (M, 3, 2): each angle's range in the training poses
@@ -36,7 +37,7 @@ class Prior:
         values = np.hstack([codes, np.tile(label, (len(codes), 1))])
         for depth, (weight, bias) in enumerate(self.layers):
             values = (np.maximum(values, 0) if depth else values) @ weight.T + bias
-        return values.reshape(len(codes), -1, 3)
+        return self.means[self._index(behaviour)] + values.reshape(len(codes), -1, 3)
 
     def propose(self, rng: np.random.Generator, behaviour: str, count: int) -> tuple[Array, Array]:
         """Unfiltered draws, and which of them have every joint's flexion in range."""

@@ -17,7 +17,7 @@ CONFIG, WEIGHTS = "prior.json", "prior.safetensors"
 
 
 def save_prior(prior: Prior, folder: Path) -> None:
-    arrays = {"flexion_ranges": prior.flexion_ranges, "seen_ranges": prior.seen_ranges}
+    arrays = {"means": prior.means, "flexion_ranges": prior.flexion_ranges, "seen_ranges": prior.seen_ranges}
     for depth, (weight, bias) in enumerate(prior.layers):
         arrays |= {f"weight.{depth}": weight, f"bias.{depth}": bias}
     config = {
@@ -41,7 +41,7 @@ def load_prior(folder: str | Path) -> Prior:
         depth = sum(name.startswith("weight.") for name in arrays)
         layers = tuple((arrays[f"weight.{index}"], arrays[f"bias.{index}"]) for index in range(depth))
         ranges = arrays["flexion_ranges"], arrays["seen_ranges"]
-        return Prior(config["plan"], tuple(config["joints"]), config["behaviours"], layers, *ranges)
+        return Prior(config["plan"], tuple(config["joints"]), config["behaviours"], arrays["means"], layers, *ranges)
     except (OSError, KeyError, TypeError, json.JSONDecodeError, SafetensorError) as error:
         raise SpacError(f"{folder} does not hold a prior made by `spac prior`: {error}") from error
 

@@ -39,13 +39,7 @@ def compose(
     rng: np.random.Generator,
 ) -> Sample:
     """Animals of which no pixel is seen are left out of the labels."""
-    meshes = []
-    for actor in actors:
-        faces, coat = actor.animal.faces, actor.animal.coat
-        meshes.append(
-            LitMesh(actor.vertices, faces, shade(actor.vertices, faces, coat, light, camera), coat.uv, coat.texture)
-        )
-    raster = rasterize(meshes, camera)
+    raster = rasterize([_lit(actor, light, camera) for actor in actors], camera)
 
     daylight = np.ones(3) if light.night else light.on_ground
     background = cv2.multiply(backdrop, (*daylight, 0))
@@ -58,12 +52,20 @@ def compose(
     covered = prop_depth < nearest
     opening = cv2.GaussianBlur((~covered).astype(np.float32), (3, 3), 0.6)
     grain = rng.uniform(0.01, 0.06) * clouds(camera.size, rng, coarsest=16, roughness=1.1)
-    animals = multiplied(np.ascontiguousarray(raster.color[..., :3]), opening * (1 + grain) * _overhang(raster.depth, actors[0], camera))
+    animals = multiplied(
+        np.ascontiguousarray(raster.color[..., :3]), opening * (1 + grain) * _overhang(raster.depth, actors[0], camera)
+    )
     behind = 1 - opening * raster.color[..., 3] / 255
     if light.night:
         animals, background = _grey(animals), _grey(multiplied(background, _lamp(camera, rng)))
     image = cv2.add(animals, multiplied(background, behind))
     return _labelled(image, background, np.where(covered, 0, raster.ids), raster.depth, actors, camera, skeleton)
+
+
+def _lit(actor: Actor, light: Light, camera: Camera) -> LitMesh:
+    faces, coat = actor.animal.faces, actor.animal.coat
+    colors = shade(actor.vertices, faces, coat, light, camera)
+    return LitMesh(actor.vertices, faces, colors, coat.uv, coat.texture, actor.animal.closed)
 
 
 def _overhang(depth: Array, actor: Actor, camera: Camera) -> Array:

@@ -23,6 +23,7 @@ class LitMesh:
     colors: Array  # (V, 3), already lit
     uv: Array
     texture: Array
+    closed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +67,9 @@ def rasterize(meshes: list[LitMesh], camera: Camera) -> Raster:
     scene.add(lens, pose=np.linalg.inv(camera.world_to_camera) @ np.diag([1, -1, -1, 1]))
     nodes = {scene.add(_mesh(pyrender, mesh)): number for number, mesh in enumerate(meshes, start=1)}
     flags = pyrender.RenderFlags
-    color, _ = renderer.render(scene, flags.FLAT | flags.RGBA | flags.SKIP_CULL_FACES)
+    color, _ = renderer.render(scene, flags.FLAT | flags.RGBA)
     # Only this pass samples at pixel centres.
-    ids, depth = renderer.render(scene, flags.SEG | flags.SKIP_CULL_FACES, seg_node_map=nodes)
+    ids, depth = renderer.render(scene, flags.SEG, seg_node_map=nodes)
     return Raster(color, ids[..., 0], depth)
 
 
@@ -79,7 +80,8 @@ def _mesh(pyrender: ModuleType, mesh: LitMesh) -> Any:
     texture = pyrender.Texture(source=opaque, source_channels="RGBA", sampler=sampler)
     primitive = pyrender.Primitive(
         positions=mesh.vertices,
-        indices=mesh.faces,
+        # The segmentation pass drops back faces whatever the material says, so open meshes get both sides.
+        indices=mesh.faces if mesh.closed else np.vstack([mesh.faces, mesh.faces[:, ::-1]]),
         color_0=np.column_stack([mesh.colors, np.ones(len(mesh.colors), np.float32)]),
         texcoord_0=mesh.uv * (1, -1) + (0, 1),  # OpenGL counts rows from the bottom
         material=pyrender.MetallicRoughnessMaterial(baseColorTexture=texture, alphaMode="OPAQUE"),
