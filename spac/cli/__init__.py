@@ -4,6 +4,7 @@ Options that the user leaves out are not passed on, so each default stands once,
 """
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -53,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one verb and give its exit status. Results go to stdout; progress and mistakes go to stderr."""
     options = vars(_parse(sys.argv[1:] if arguments is None else arguments))
     verb = options.pop("verb")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may not take users' non-Latin names
     log, handler = logging.getLogger("spac"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
     add("--model", metavar="DIR|HUB_ID", help="also a checkpoint or an ONNX export (default: the starter)")
     add("--format", choices=("coco", "csv", "deeplabcut", "openmonkey"), help="default: told from --out")
+    add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these, in this order (default: all)")
     add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")
     add("--fast", action="store_true", help="no mirrored pass; the detector runs small, and on every 5th frame")
     add("--overwrite", action="store_true", help="replace --out even if it is not an earlier run's output")

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
-from spac.formats import read_dataset, write_predictions
+from spac.core.skeleton import Skeleton
+from spac.formats import read_dataset, read_skeleton, write_predictions
 from spac.formats.assembly import UNKNOWN_SPECIES
 from spac.inference import detection
 from spac.inference.batching import Picture, with_keypoints
@@ -44,6 +46,7 @@ def predict(
     max_frames: int | None = None,
     split: str | None = None,
     skeleton: str | Path | None = None,
+    keypoints: str | Path | None = None,
     overwrite: bool = False,
 ) -> Prediction:
     """Write every animal's keypoints to `out`, and each input's status beside it.
@@ -51,6 +54,7 @@ def predict(
     A label file gives its boxes, unless `detect` or `whole_frame` is set. Otherwise `detector` finds the animals.
     Of a video, one frame in `every` is predicted, and the detector sees one of those in `detect_every`.
     `fast` skips the mirrored pass, and runs the detector smaller and on fewer frames.
+    `keypoints` is a skeleton's name or file: only its keypoints are written, in its order.
     """
     out = Path(out)
     format = _choose_format(out, format)
@@ -63,6 +67,7 @@ def predict(
     result = Prediction.at(out, sources, overwrite)
     work = _read(sources, split, skeleton)
     pose_model = open_model(model)
+    written = pose_model.skeleton if keypoints is None else _subset(keypoints, pose_model.skeleton)
 
     def load_detector() -> BoxFinder:
         if whole_frame:
@@ -80,9 +85,11 @@ def predict(
     else:
         pictures = finder.in_media(work, load_detector())
     pictures = with_keypoints(pose_model, pictures, flip_test=not fast)
+    if keypoints is not None:
+        pictures = (_narrowed(picture, written) for picture in pictures)
     if overlays is not None:
         pictures = with_overlays(pictures, Path(overlays))
-    write_predictions(_records(pictures, result), pose_model.skeleton, format, out)
+    write_predictions(_records(pictures, result), written, format, out)
     result.write_statuses()
     return result
 
@@ -91,6 +98,17 @@ def predict_dataset(model: KeypointModel, dataset: Dataset, *, flip_test: bool =
     """Each record in order, with the model's keypoints in its boxes. An unreadable picture raises."""
     pictures = (Picture(record, read_image(record.image)) for record in progress(dataset.records))
     return (picture.record for picture in with_keypoints(model, pictures, flip_test=flip_test))
+
+
+def _subset(source: str | Path, known: Skeleton) -> Skeleton:
+    wanted = read_skeleton(source)
+    if missing := [name for name, key in zip(wanted.names, wanted.keys, strict=True) if key not in known.keys]:
+        raise SpacError(f"The model has no keypoint named {', '.join(missing)}. It has: {', '.join(known.names)}.")
+    return wanted
+
+
+def _narrowed(picture: Picture, skeleton: Skeleton) -> Picture:
+    return replace(picture, record=replace(picture.record, keypoints=picture.record.keypoints.on(skeleton)))
 
 
 def _records(pictures: Iterator[Picture], result: Prediction) -> Iterator[Record]:

@@ -122,3 +122,14 @@ def test_mistakes_get_one_line(labels, tmp_path, options, message):
 def test_the_predictor_works_in_memory():
     one, none = Predictor(BlobModel(), find_blobs).predict([picture((10, 20, 40, 40)), picture()])
     assert (one.xy[0, 0].tolist(), len(none)) == ([30, 40], 0)
+
+
+def test_keypoints_can_be_narrowed_and_reordered(labels, tmp_path):
+    whole = read_dataset(predict(labels, tmp_path / "all.json").out)
+    names = whole.skeleton.names[:1:-1]
+    (tmp_path / "two.json").write_text(json.dumps({"keypoints": names}))
+    narrowed = read_dataset(predict(labels, tmp_path / "a.json", keypoints=tmp_path / "two.json").out)
+    assert narrowed.skeleton.names == names
+    assert np.array_equal(narrowed.records[0].keypoints.xy, whole.records[0].keypoints.xy[:, :1:-1])
+    with pytest.raises(spac.SpacError, match="no keypoint named"):
+        predict(labels, tmp_path / "b.json", keypoints="ap10k")
