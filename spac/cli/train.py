@@ -30,7 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("recipe").add_argument
     add("--batch-size", type=int, metavar="N", help=f"for each process (default: {Recipe.batch_size})")
-    add("--frozen-blocks", type=int, metavar="N", help="leave the lowest blocks or stages alone; 0 suits a GPU")
+    add(
+        "--frozen-blocks",
+        type=int,
+        metavar="N",
+        help="leave the lowest blocks or stages alone (default: half, with adapters)",
+    )
     add("--unfreeze-until", type=float, metavar="SHARE", help="thaw stage by stage over this share of the run")
     for name, meaning in (
         ("synthetic_share", "of the crops, when there are photos too"),

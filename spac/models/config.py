@@ -26,13 +26,14 @@ BACKBONES = {
 class _Family:
     size: int
     stride: int
+    padding: float
     decoders: tuple[str, ...]  # the default first
 
 
 _FAMILIES = {
-    "dinov2": _Family(224, 14, ("fused", "classic", "simple")),
-    "vitpose": _Family(256, 16, ("classic", "simple", "fused")),
-    "hrnet": _Family(256, 32, ("direct",)),
+    "dinov2": _Family(224, 14, 1.06, ("fused", "classic", "simple")),
+    "vitpose": _Family(256, 16, 1.25, ("classic", "simple", "fused")),
+    "hrnet": _Family(256, 32, 1.25, ("direct",)),
 }
 DECODERS = _FAMILIES["vitpose"].decoders
 
@@ -46,10 +47,10 @@ class ModelConfig:
     decoder: str = ""
     size: int = 0  # the crop's height in pixels
     aspect: float = 1.0  # the crop's width over its height
-    padding: float = 1.25  # the crop's side over the box's
+    padding: float = 0.0  # the crop's side over the box's
     grid: str = "centres"  # where heatmap cells lie in the crop; see `heatmaps.cells_to_crop`
     # The rest is for transformers.
-    rank: int = 32  # of the adapters; 0 trains the backbone's own weights
+    rank: int = 16  # of the adapters; 0 trains the backbone's own weights
     first_adapted_block: int = 0
     blocks: int = 0  # keep only this many
     taps: tuple[int, ...] = (-5, -3, -1)  # the blocks that the fused decoder reads
@@ -62,6 +63,7 @@ class ModelConfig:
         object.__setattr__(self, "weights", str(self.weights) or BACKBONES[self.backbone])
         object.__setattr__(self, "decoder", self.decoder or family.decoders[0])
         object.__setattr__(self, "size", self.size or family.size)
+        object.__setattr__(self, "padding", self.padding or family.padding)
         object.__setattr__(self, "taps", tuple(self.taps))
         if self.decoder not in family.decoders:
             raise SpacError(f"{self.backbone} has no {self.decoder} decoder. It has: {', '.join(family.decoders)}.")

@@ -97,7 +97,7 @@ class CropMaker:
         part_index, record_index, animal = self.place(number)
         part, size, rng = self.parts[part_index], self.config.crop_size, stream(self.seed, number, self.stage)
         record = part.records[record_index]
-        settings = (part.synthetic and self.recipe.synthetic_augmentation) or self.recipe.augmentation
+        settings = self.recipe.synthetic_augmentation if part.synthetic else self.recipe.augmentation
         to_crop = random_framing(record.keypoints.boxes[animal], size, self.config.padding, settings, rng)
         xy = record.keypoints.xy[animal]
         if self.mirrored[part_index] and rng.random() < 0.5:

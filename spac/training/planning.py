@@ -15,8 +15,9 @@ from spac.models.loading import STARTER, read_model
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import PoseNetwork
 from spac.models.pose_model import PoseModel
+from spac.models.precision import fastest_dtype
 from spac.training.batches import can_mirror
-from spac.training.recipe import Recipe, default_steps
+from spac.training.recipe import Recipe, default_pace, default_steps
 from spac.training.splitting import Split
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,7 @@ def make_plan(
     steps: int | None,
     minutes: float | None,
     seed: int,
+    device: torch.device,
 ) -> Plan:
     """`choices` are the fields of `ModelConfig` that the user named."""
     if init is None:
@@ -87,8 +89,13 @@ def make_plan(
             network, start, pretrained = new_network(config, len(split.skeleton)), None, config.weights != NO_WEIGHTS
         else:
             (network, start), pretrained = _from_pose_model(init, split, recipe, choices), True
+    photographed = split.animals(synthetic=False)
     if steps is None and minutes is None:
-        steps = default_steps(split.animals(synthetic=False), split.animals(synthetic=True), start is not None)
+        half_precision = recipe.mixed_precision and fastest_dtype(device) != torch.float32
+        steps = default_steps(photographed, split.animals(synthetic=True), start is not None, half_precision)
+    if start and recipe.pace is None:
+        new_share = 1 - len(split.skeleton.shared_with(start.skeleton)[0]) / len(split.skeleton)
+        recipe = replace(recipe, pace=default_pace(photographed, new_share))
     model = PoseModel(network, split.skeleton, _mirrorable(split, recipe))
     name = Path(init).resolve().name if init not in (STARTER, NO_INIT) and Path(init).exists() else str(init)
     return Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)

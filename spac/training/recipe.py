@@ -33,15 +33,17 @@ class Recipe:
 
     model: ModelConfig | None = None  # of a new network; a starting model brings its own
     augmentation: Augmentation = Augmentation()
-    synthetic_augmentation: Augmentation | None = None  # for renders, if they should differ
+    # Renders are many and varied already, so they learn faster with less.
+    synthetic_augmentation: Augmentation = Augmentation(rotation=9, scale=1.1, shift=0.03, part=0.02, occlusion=0.15)
     batch_size: int = 8  # for each process
     synthetic_share: float = 0.25  # of the crops, when there are photos as well
-    sigma: float = 1.5  # of the target heatmaps, in cells
+    sigma: float = 1.2  # of the target heatmaps, in cells
 
     learning_rate: float = 1e-3  # of the decoder, and of a backbone with random weights
     readout_boost: float = 3.0  # multiplies that for the decoder's last layer
-    adapter_rate: float = 1e-3  # also of the norms and scales beside the adapters
+    adapter_rate: float = 2.5e-4  # also of the norms and scales beside the adapters
     backbone_rate: float | None = None  # of pretrained weights with no adapters: 1e-4, or 5e-4 for HRNet
+    pace: float | None = None  # multiplies every rate; see `default_pace`
     layer_decay: float = 1.0  # multiplies the rate from each block to the one below it
     weight_decay: float = 0.05
     warmup: float = 0.05  # share of the run; the rate then falls in a line
@@ -60,7 +62,7 @@ class Recipe:
 
     validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
     validation_limit: int = 40  # animals scored at each check
-    few_photos: int = 60  # with fewer, validation photos rejoin the training halfway
+    few_photos: int = 200  # with fewer, validation photos rejoin the training halfway
     checks: int = 4
     checkpoint_seconds: float = 60.0
     tensorboard: bool = True
@@ -77,17 +79,27 @@ class Recipe:
 
     def rate_at(self, progress: float) -> float:
         """The share of the highest learning rates to use, at a progress from 0 to 1."""
+        pace = self.pace or 1.0
         if progress < self.warmup:
-            return progress / self.warmup
-        return self.final_rate + (1 - self.final_rate) * max(0.0, 1 - progress) / (1 - self.warmup)
+            return pace * progress / self.warmup
+        return pace * (self.final_rate + (1 - self.final_rate) * max(0.0, 1 - progress) / (1 - self.warmup))
 
 
 def _spoken(name: str) -> str:
     return f"The {name.replace('_', ' ')}"
 
 
-def default_steps(photographed: int, rendered: int, from_pose_model: bool) -> int:
-    """Steps for this many animals, counted for batches of 8."""
+def default_steps(photographed: int, rendered: int, from_pose_model: bool, half_precision: bool) -> int:
+    """Steps for this many animals, counted for batches of 8.
+
+    From a pose model, the ceiling is what two cores do in a quarter of an hour, with or without half precision.
+    """
     if from_pose_model:
-        return max(min(120 + photographed + rendered // 10, 180), photographed // 4)
+        ceiling = 420 if half_precision else 130
+        return max(min(80 + 4 * photographed + rendered // 10, ceiling), photographed // 4)
     return min(max(1000, (photographed + rendered) // 2), 50_000)
+
+
+def default_pace(photographed: int, new_share: float) -> float:
+    """A handful of photos should only nudge a pose model, unless the `new_share` of keypoints it lacks is large."""
+    return min(max(photographed / 100, new_share, 0.3), 1.0) if photographed else 1.0

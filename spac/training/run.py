@@ -60,7 +60,7 @@ def train(
     split, left_out = split_data(usable, recipe, seed), sum(map(len, given)) - sum(map(len, usable))
     asked = {"backbone": backbone, "weights": weights and str(weights), "decoder": decoder, "size": size, "rank": rank}
     choices = {name: value for name, value in asked.items() if value is not None}
-    plan = make_plan(split, recipe, init, choices, steps, minutes, seed)
+    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, ranks.device)
     settings = plan.settings() | {"processes": ranks.count}
     loop = Loop(plan, ranks, out, ranks.default_workers() if workers is None else workers)
 

@@ -90,7 +90,7 @@ def test_tiny_and_hidden_animals_are_drawn_less_but_not_never():
     assert weights[0] == weights[1] > 3 * weights[2] > weights[3] > weights[4] == 0
 
 
-@pytest.mark.parametrize(("photos", "held", "rejoins"), [(3, 0, False), (10, 2, True), (70, 7, False)])
+@pytest.mark.parametrize(("photos", "held", "rejoins"), [(3, 0, False), (10, 2, True), (70, 7, True), (220, 22, False)])
 def test_validation_suits_the_number_of_photos(tmp_path, photos, held, rejoins):
     split = split_data([dots(tmp_path, 6, seed=1, synthetic=True), dots(tmp_path, photos)], Recipe(), 0)
     training, validation = (

@@ -98,11 +98,12 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch, no_plot
 
 def test_the_best_checkpoint_is_the_one_saved(tmp_path, monkeypatch, no_plots):
     monkeypatch.setattr("spac.training.validation.Check.clearly_beats", lambda self, other: True)
-    report = spac.train(dots(tmp_path, 64), out=tmp_path / "a", steps=8, recipe=QUICK)
+    recipe = replace(QUICK, few_photos=60)
+    report = spac.train(dots(tmp_path, 64), out=tmp_path / "a", steps=8, recipe=recipe)
     assert report.after.step == 4 and report.checks[0] != report.checks[1]
     assert sorted(report.after.pictures)[:6] == [score for _, score in report.worst]
     monkeypatch.setattr("spac.training.validation.Check.clearly_beats", lambda self, other: False)
-    assert spac.train(dots(tmp_path, 64), out=tmp_path / "b", steps=8, recipe=QUICK).after.step == 8
+    assert spac.train(dots(tmp_path, 64), out=tmp_path / "b", steps=8, recipe=recipe).after.step == 8
     assert not torch.equal(*(weights(tmp_path / name)["decoder.readout.0.weight"] for name in "ab"))
 
 
