@@ -48,6 +48,6 @@ def explained(function: Callable[..., Any], cache: Cache) -> Callable[..., Any]:
             return function(*values)
         except SpacError as error:
             message = html.escape(cache.without_folders(str(error)), quote=False)
-            raise gr.Error(message, title="That did not work", print_exception=False) from error
+            raise gr.Error(message, print_exception=False) from error
 
     return handler

@@ -1,9 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from gradio_client import Client
 
+from spac.synthesis.workers import RenderPool
 from spac.ui.easel import Easel
 from spac.ui.models import Models
 from spac.ui.server import serving
@@ -19,9 +22,18 @@ class BlobModels(Models):
 
 
 @pytest.fixture(scope="session")
-def page():
+def pool():
+    """Shared with the server, as a worker takes seconds to start."""
+    with RenderPool(1) as workers:
+        yield workers
+
+
+@pytest.fixture(scope="session")
+def page(pool):
     """The real server and renderer, with models that need no torch."""
-    with serving(Easel("plain"), BlobModels([], "unused")) as running:
+    with ExitStack() as stack:
+        with patch("spac.ui.server.RenderPool", return_value=pool):
+            running = stack.enter_context(serving(Easel("plain"), BlobModels([], "unused")))
         yield running
 
 

@@ -17,7 +17,6 @@ from spac.core.images import encode_image, read_image, save_image
 from spac.formats import read_dataset
 from spac.formats.writing import DATASET_FORMATS
 from spac.inference.video import read_frames
-from spac.synthesis.workers import RenderPool
 from spac.ui import limits, shots
 from spac.ui.dataset_tab import full_size_command
 from spac.ui.generate_tab import EXAMPLE
@@ -30,7 +29,7 @@ def predict(client, path, **options):
     return photo["value"] or video["value"], summary, [Path(file) for file in numbers["value"] or ()]
 
 
-def test_eight_visitors_at_once_each_get_their_own_answers(visitors, tmp_path):
+def test_eight_visitors_at_once_each_get_their_own_answers(visitors, pool, tmp_path):
     def browse(n):
         photo = tmp_path / str(n) / "photo.png"  # one name for all
         save_image(picture((10 + 9 * n, 20, 30, 40)), photo)
@@ -43,8 +42,7 @@ def test_eight_visitors_at_once_each_get_their_own_answers(visitors, tmp_path):
         answers = list(threads.map(browse, range(8)))
 
     own = [replace(EXAMPLE, overrides=replace(EXAMPLE.overrides, azimuth=40 * n - 140)) for n in range(8)]
-    with RenderPool(1) as pool:
-        expected = [encode_image(sample.image) for sample in pool.map(shots.render, own)]
+    expected = [encode_image(sample.image) for sample in pool.map(shots.render, own)]
     assert len(set(expected)) == 8
     for n, (render, painted, coco) in enumerate(answers):
         assert render == painted == expected[n]
