@@ -10,12 +10,20 @@ import cv2
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.images import save_image
+from spac.core.keypoints import Keypoints
+from spac.core.skeleton import AP10K, SKELETONS
 from spac.drawing import draw_keypoints
 from spac.inference.batching import Picture
 from spac.inference.inputs import OVERLAY_MARK
 from spac.inference.video import VideoWriter
 
 MIN_DRAWN_SCORE = 0.3
+
+
+def draw_predictions(image: Array, found: Keypoints, *, boxes: bool = False) -> Array:
+    """The sure points. Of both built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
+    shown = found.on(AP10K) if found.skeleton.keys == SKELETONS["both"].keys else found
+    return draw_keypoints(image, shown, min_score=MIN_DRAWN_SCORE, boxes=boxes)
 
 
 def require_overlay_folder(folder: Path) -> None:
@@ -44,7 +52,7 @@ def with_overlays(pictures: Iterable[Picture], folder: Path) -> Iterator[Picture
 
 def _drawn(picture: Picture) -> Array:
     record = picture.record
-    canvas = draw_keypoints(picture.image, record.keypoints, min_score=MIN_DRAWN_SCORE, boxes=True)
+    canvas = draw_predictions(picture.image, record.keypoints, boxes=True)
     scale = max(0.5, max(canvas.shape) / 1200)
     for track, box in zip(record.track_ids or (), record.keypoints.boxes, strict=False):
         corner = (int(box[0] + 6 * scale), int(box[1] + 28 * scale))

@@ -94,8 +94,7 @@ def make_plan(
         half_precision = recipe.mixed_precision and fastest_dtype(device) != torch.float32
         steps = default_steps(photographed, split.animals(synthetic=True), start is not None, half_precision)
     if start and recipe.pace is None:
-        new_share = 1 - len(split.skeleton.shared_with(start.skeleton)[0]) / len(split.skeleton)
-        recipe = replace(recipe, pace=default_pace(photographed, new_share))
+        recipe = replace(recipe, pace=default_pace(photographed))
     model = PoseModel(network, split.skeleton, _mirrorable(split, recipe))
     name = Path(init).resolve().name if init not in (STARTER, NO_INIT) and Path(init).exists() else str(init)
     return Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)

@@ -100,6 +100,6 @@ def default_steps(photographed: int, rendered: int, from_pose_model: bool, half_
     return min(max(1000, (photographed + rendered) // 2), 50_000)
 
 
-def default_pace(photographed: int, new_share: float) -> float:
-    """A handful of photos should only nudge a pose model, unless the `new_share` of keypoints it lacks is large."""
-    return min(max(photographed / 100, new_share, 0.3), 1.0) if photographed else 1.0
+def default_pace(photographed: int) -> float:
+    """A handful of photos should only nudge a pose model, even toward keypoints that are new to it."""
+    return min(max(photographed / 150, 0.25), 1.0) if photographed else 1.0

@@ -10,7 +10,7 @@ from spac.core.errors import SpacError
 from spac.core.keypoints import VISIBLE
 from spac.core.sample import Sample
 from spac.drawing import draw_keypoints
-from spac.inference.overlays import MIN_DRAWN_SCORE
+from spac.inference.overlays import draw_predictions
 from spac.metrics import pck
 from spac.styling.layers import layer
 from spac.synthesis.workers import RenderPool
@@ -87,7 +87,7 @@ class Stages:
         known = truth.skeleton.shared_with(found.skeleton)[0]
         if len(known) == len(truth.skeleton):
             found = found.on(truth.skeleton)
-        drawn = draw_keypoints(image, found, min_score=MIN_DRAWN_SCORE)
+        drawn = draw_predictions(image, found)
         if not truth.labelled[:, known].any():
             return drawn, f"The model {name} knows none of the labelled keypoints."
         share = pck(found, truth.on(found.skeleton)).mean
