@@ -37,16 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave the lowest blocks or stages alone (default: half, with adapters)",
     )
     add("--unfreeze-until", type=float, metavar="SHARE", help="thaw stage by stage over this share of the run")
-    for name, meaning in (
-        ("synthetic_share", "of the crops, when there are photos too"),
-        ("validation_share", "of the photos to hold out; 0 for no validation"),
-    ):
-        add(
-            f"--{name.replace('_', '-')}",
-            type=float,
-            metavar="SHARE",
-            help=f"{meaning} (default: {getattr(Recipe, name)})",
-        )
+    add("--synthetic-share", type=float, metavar="SHARE", help="of the crops, beside photos (default: to suit them)")
+    add("--validation-share", type=float, metavar="SHARE", help=f"of the photos (default: {Recipe.validation_share})")
     add("--mirror", action=argparse.BooleanOptionalAction, help="mirror pictures (default: if the pairs are known)")
     add("--workers", type=int, metavar="W", help="processes that make crops (default: none on a CPU, up to 8 a GPU)")
     add("--device", help="cpu, cuda or mps (default: the best one here)")

@@ -22,7 +22,7 @@ from spac.models.config import ModelConfig
 from spac.models.heatmaps import cells_to_crop
 from spac.models.mirroring import unmirrorable_names
 from spac.training.augmentation import random_framing, random_look
-from spac.training.recipe import Recipe
+from spac.training.recipe import Recipe, default_synthetic_share
 from spac.training.splitting import usable
 
 _CACHE_BYTES = 400_000_000
@@ -79,7 +79,9 @@ class CropMaker:
         weights = np.concatenate([draw_weights(Keypoints.concatenate([r.keypoints for r in p.records])) for p in parts])
         rendered = np.array([parts[p].synthetic for p, _, _ in places])
         if rendered.any() and not rendered.all():
-            for kind, share in ((rendered, recipe.synthetic_share), (~rendered, 1 - recipe.synthetic_share)):
+            asked = recipe.synthetic_share
+            synthetic_share = default_synthetic_share(int((~rendered).sum())) if asked is None else asked
+            for kind, share in ((rendered, synthetic_share), (~rendered, 1 - synthetic_share)):
                 weights[kind] *= share / weights[kind].sum()
         order = stream(seed, 0, f"{stage} order").permutation(len(places))
         order = order[np.argsort(rendered[order], kind="stable")]  # so that every batch has its share of each kind

@@ -36,7 +36,7 @@ class Recipe:
     # Renders are many and varied already, so they learn faster with less.
     synthetic_augmentation: Augmentation = Augmentation(rotation=9, scale=1.1, shift=0.03, part=0.02, occlusion=0.15)
     batch_size: int = 8  # for each process
-    synthetic_share: float = 0.25  # of the crops, when there are photos as well
+    synthetic_share: float | None = None  # of the crops, when there are photos as well; see `default_synthetic_share`
     sigma: float = 1.2  # of the target heatmaps, in cells
 
     learning_rate: float = 1e-3  # of the decoder, and of a backbone with random weights
@@ -72,7 +72,7 @@ class Recipe:
             if not 0 < getattr(self, name) < math.inf:
                 raise SpacError(f"{_spoken(name)} must be above zero, not {getattr(self, name)}.")
         for name in ("synthetic_share", "validation_share", "warmup", "averaging", "unfreeze_until"):
-            if not 0 <= getattr(self, name) < 1:
+            if not 0 <= (getattr(self, name) or 0) < 1:
                 raise SpacError(f"{_spoken(name)} must be at least 0 and below 1, not {getattr(self, name)}.")
         if (self.frozen_blocks or 0) < 0:
             raise SpacError("The number of frozen blocks cannot be negative.")
@@ -98,6 +98,11 @@ def default_steps(photographed: int, rendered: int, from_pose_model: bool, half_
         ceiling = 420 if half_precision else 130
         return max(min(80 + 4 * photographed + rendered // 10, ceiling), photographed // 4)
     return min(max(1000, (photographed + rendered) // 2), 50_000)
+
+
+def default_synthetic_share(photographed: int) -> float:
+    """The fewer the photos, the sooner a model learns them by heart, so the more of its crops are renders."""
+    return min(max(1 - photographed / 200, 0.25), 0.8)
 
 
 def default_pace(photographed: int) -> float:
