@@ -24,6 +24,7 @@ _HOMES = {
     "push": "spac.hub",
     "deploy": "spac.hub",
     "app": "spac.ui",
+    "bench": "spac.benchmarking.jobs",
     "SpacError": "spac.core.errors",
 }
 __all__ = list(_HOMES)

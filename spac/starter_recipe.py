@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from spac.animals.species import SPECIES_NAMES
+from spac.core.errors import SpacError
 from spac.models.config import CONFIG_FILE, ModelConfig
 from spac.synthesis.generation import generate
 from spac.training import Recipe, train
@@ -25,6 +26,8 @@ NOTES = (
 
 def starter(*, out: str | Path, workers: int | None = None, scale: float = 1.0) -> TrainingReport:
     """Render into `out` and train `out/model`. The same call resumes. `scale` multiplies renders, steps and time."""
+    if not 0 < scale <= 100:
+        raise SpacError(f"--scale must be above 0 and at most 100, not {scale}.")
     out = Path(out)
     for seed, (name, (species, count)) in enumerate(RENDERS.items()):
         count = max(len(species), round(count * scale))

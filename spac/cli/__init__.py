@@ -31,6 +31,7 @@ VERBS = {
     "push": "publish a dataset or model on the Hugging Face Hub",
     "deploy": "publish the app as a Hugging Face Space",
     "app": "open the app in a browser",
+    "bench": "time each job beside its baseline",
 }
 
 

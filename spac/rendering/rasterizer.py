@@ -34,7 +34,8 @@ class Raster:
 
 
 @cache
-def _start() -> tuple[ModuleType, Any]:
+def start_opengl() -> tuple[ModuleType, Any]:
+    """pyrender, repaired, and this process's one renderer."""
     if sys.platform == "linux":
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
         # pyrender's viewer needs a display's libraries merely to be imported, and we never open it.
@@ -59,7 +60,7 @@ def _start() -> tuple[ModuleType, Any]:
 
 
 def rasterize(meshes: list[LitMesh], camera: Camera) -> Raster:
-    pyrender, renderer = _start()
+    pyrender, renderer = start_opengl()
     renderer.viewport_width, renderer.viewport_height = camera.size
     scene = pyrender.Scene(bg_color=(0.0, 0.0, 0.0, 0.0))
     (fx, _, cx), (_, fy, cy), _ = camera.intrinsics

@@ -1,0 +1,1 @@
+"""`spac bench`: each job's speed beside its baseline's, in one run."""
