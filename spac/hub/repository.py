@@ -39,7 +39,9 @@ class Repository:
         try:
             validate_repo_id(repo_id)
         except HFValidationError as error:
-            raise SpacError(f"{repo_id!r} is not a Hub id. Write it as owner/name, such as ana/zebras.") from error
+            raise SpacError(
+                f"{repo_id!r} is not a Hub id. Write it as owner/name, such as your-name/zebras."
+            ) from error
         if not get_token():
             raise SpacError("There is no Hugging Face token. Run `hf auth login`, or set HF_TOKEN to a write token.")
         with _one_line_errors(repo_id):

@@ -70,6 +70,10 @@ class SceneSettings:
         if unknown := [key for key in self.skeleton.keys if key not in SKELETONS["both"].keys]:
             known = ", ".join(SKELETONS["both"].keys)
             raise SpacError(f"Synthetic animals have no keypoint named {', '.join(unknown)}. They have: {known}.")
+        inputs = load_inputs(self)
+        for name, kind in zip(self.species_names, inputs.kinds, strict=True):
+            if inputs.own_prior and (inputs.own_prior.plan == "primate") != (kind.plan == "primate"):
+                raise SpacError(f"{self.prior} holds {inputs.own_prior.plan} poses, which do not fit a {name}.")
         if repeated := {name for name in self.species_names if self.species_names.count(name) > 1}:
             raise SpacError(f"{', '.join(sorted(repeated))} is given twice. Each species needs a name of its own.")
 

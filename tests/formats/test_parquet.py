@@ -94,7 +94,7 @@ def test_turned_photos_and_pngs_come_out_upright_and_bare(tmp_path):
 
 
 def test_local_paths_are_cut_from_names_and_ids(photos, tmp_path):
-    paths = ["/home/ana/den/a.jpg", "C:\\Users\\ana\\b.jpg", "../ana/c.jpg"]
+    paths = ["/home/owner/den/a.jpg", "C:\\Users\\owner\\b.jpg", "../owner/c.jpg"]
     records = tuple(replace(record, id=path, name=path) for record, path in zip(photos.records, paths, strict=False))
     assert "3 pictures" in write_parquet(replace(photos, records=records), tmp_path / "hub")[0]
     assert [(r.id, r.name) for r in read_parquet(tmp_path / "hub").records] == [(f"{c}.jpg",) * 2 for c in "abc"]

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
-TOKEN, USER = "stand-in-token", "ana"
+TOKEN, USER = "stand-in-token", "owner"
 _API = r"/api/(?P<kind>model|dataset|space)s/(?P<id>[^/]+/[^/]+)"
 _SITE = r"(?:/(?P<kind>dataset|space)s)?/(?P<id>[^/]+/[^/]+?)"
 _ROUTES = {

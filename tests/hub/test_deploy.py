@@ -11,7 +11,7 @@ from spac.core.errors import SpacError
 from spac.hub import stage_space
 
 PROJECT = Path(__file__).parents[2]
-KEY = ("space", "ana/spac")
+KEY = ("space", "owner/spac")
 
 
 def test_the_staged_space_stands_alone(tmp_path):
@@ -38,10 +38,10 @@ def test_the_staged_space_stands_alone(tmp_path):
 
 
 def test_deploying_again_removes_old_modules_and_can_change_hardware(hub):
-    assert spac.deploy("ana/spac") == f"{hub.url}/spaces/ana/spac"
+    assert spac.deploy("owner/spac") == f"{hub.url}/spaces/owner/spac"
     space = hub.repos[KEY]
     assert space.private and space.hardware is None and b"sdk: gradio" in space.files["README.md"]
     space.files["spac/removed.py"] = b"pass"
-    spac.deploy("ana/spac", public=True, hardware="zerogpu")
+    spac.deploy("owner/spac", public=True, hardware="zerogpu")
     assert "spac/removed.py" not in space.files and not space.private
     assert space.hardware == "zero-a10g" and b"spaces" in space.files["requirements.txt"].splitlines()

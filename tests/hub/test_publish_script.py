@@ -9,7 +9,7 @@ script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/publish.py"))
 
 def planned(*arguments):
     """The script's commands, as the real command line reads them."""
-    return [_parse(step) for step in script["steps"](script["parse"](["ana", *arguments]))]
+    return [_parse(step) for step in script["steps"](script["parse"](["owner", *arguments]))]
 
 
 def test_every_species_is_built_before_anything_is_pushed():

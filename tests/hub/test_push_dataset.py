@@ -13,7 +13,7 @@ from spac.formats.parquet import write_parquet
 from tests.fake_samples import SECRET, fake_dataset, fake_photos, run_snippet
 from tests.hub.stand_in import Repo
 
-ID = "ana/animals"
+ID = "owner/animals"
 KEY = ("dataset", ID)
 
 
@@ -81,7 +81,7 @@ def test_no_metadata_path_or_stray_file_leaves_the_machine(hub, tmp_path):
     assert "license: cc-by-4.0" in card and r"Credit: \<b\>Park\</b\> rangers" in card
     write_parquet(source, tmp_path / "hub")
     (tmp_path / "hub/data/sites.parquet").write_bytes(SECRET)
-    spac.push(tmp_path / "hub", "ana/other")
+    spac.push(tmp_path / "hub", "owner/other")
     sent = b"".join([*hub.received, *(content for repo in hub.repos.values() for content in repo.files.values())])
     assert SECRET not in sent and tmp_path.name.encode() not in sent and b"Exif" not in sent
 
@@ -138,5 +138,5 @@ def test_mistakes_get_one_line_and_make_no_repository(hub, photos, monkeypatch, 
 
 
 def test_an_unknown_id_is_named(hub):
-    with pytest.raises(SpacError, match="ana/absent"):
-        read_dataset("ana/absent")
+    with pytest.raises(SpacError, match="owner/absent"):
+        read_dataset("owner/absent")

@@ -17,7 +17,7 @@ from spac.models.config import TransformerShape
 from spac.models.network import PoseNetwork
 from tests.fake_samples import SECRET, fake_dataset
 
-ID = "ana/poses"
+ID = "owner/poses"
 
 
 @pytest.fixture(scope="module")
@@ -89,5 +89,7 @@ def test_an_unfinished_run_is_named(hub, tmp_path):
 
 
 def test_paths_are_cut_and_hub_ids_are_kept():
-    values = {"/home/ana/a": ["facebook/dinov2-small", "from C:\\Users\\ana\\b, and/or ~/den/c", 3, "spac isn't /a/b"]}
+    values = {
+        "/home/owner/a": ["facebook/dinov2-small", "from C:\\Users\\owner\\b, and/or ~/den/c", 3, "spac isn't /a/b"]
+    }
     assert without_local_paths(values) == {"a": ["facebook/dinov2-small", "from b, and/or c", 3, "spac isn't b"]}

@@ -13,6 +13,7 @@ from PIL import Image
 from spac.core.errors import SpacError
 from spac.core.keypoints import HIDDEN, VISIBLE
 from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton
+from spac.priors.storage import BUNDLED
 from spac.rendering.camera import Camera
 from spac.rendering.rasterizer import LitMesh, rasterize
 from spac.synthesis.scenes import SceneOverrides, SceneSettings, posed_mesh, render_sample, species_of
@@ -129,6 +130,7 @@ def test_the_posed_mesh_stands_on_the_ground():
         ({"species": ("zebar",)}, "zebra"),
         ({"species": ("zebra", "Zebra")}, "twice"),
         ({"size": (9000, 9000)}, "4096"),
+        ({"prior": str(BUNDLED / "primate")}, "do not fit a zebra"),
         ({"poses": "random"}, "uniform"),
         ({"skeleton": Skeleton.from_names(["nose", "wing"])}, "wing"),
     ],
