@@ -64,15 +64,17 @@ def build_frame(species: Species) -> Frame:
     points["head"] = points["upper_neck"] + 0.5 * neck.length * heading(neck.angle - 6)
     points["poll"] = points["head"] + max(0.42 * head.depth, 0.48 * neck.top_depth) * heading(head.angle + 90)
     points["poll"] -= 0.12 * head.length * heading(head.angle)
-    for third, (start, end) in enumerate(zip(TAIL, (*TAIL[1:], "tail_tip"), strict=True)):
-        points[end] = points[start] + tail.length / 3 * heading(180 - tail.angle - tail.curl * (third - 1) / 2)
+    for third, (root, tip) in enumerate(zip(TAIL, (*TAIL[1:], "tail_tip"), strict=True)):
+        points[tip] = points[root] + tail.length / 3 * heading(180 - tail.angle - tail.curl * (third - 1) / 2)
 
     radii = {}
     for chain, stations, end in ((LEG_CHAINS["front"], legs.front, front), (LEG_CHAINS["hind"], legs.hind, -front)):
         for name, (ahead, height, radius) in zip(chain, stations, strict=True):
             radius *= legs.thickness if height < underside + 0.05 else legs.thickness**0.4
             # Legs hang from the flanks and close in toward the feet, but never touch each other.
-            outward = trunk.width * np.interp(height, (0, underside, 1 - trunk.depth / 2, 1), (0.24, 0.29, 0.28, 0.12))
+            outward: float = trunk.width * np.interp(
+                height, (0, underside, 1 - trunk.depth / 2, 1), (0.24, 0.29, 0.28, 0.12)
+            )
             outward = max(outward, min(radius, 0.1) + 0.018) if height < underside else outward
             height = min(height, underside) * legs.length + max(height - underside, 0)
             for side, sign in SIDE_SIGNS.items():

@@ -74,6 +74,7 @@ class _Poser:
             sweep = gait.sweep * vigour * (np.cos(np.pi * swing**1.15) if swing else 2 * time / gait.duty - 1)
             toe, early, late = (lift * np.sin(np.pi * swing**power) for power in (0.55, 0.8, 1.15))
             foot = 0.7 * toe - 0.6 * sweep * (1 - np.sin(np.pi * swing**0.5))
+            turns: tuple[float, ...]
             if leg < 2:
                 push = max(sweep, 0)
                 turns = (0.85 * sweep - 0.3 * late, 0.5 * early + 0.1 * push, 0.3 * push - 0.62 * late, foot)

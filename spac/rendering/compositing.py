@@ -111,7 +111,7 @@ def _labelled(
         order = [actor.animal.anchors.names.index(key) for key in skeleton.keys]
         points[index], reach[index] = actor.anchors[order], actor.animal.anchors.reach[order]
     xy, distance = camera.project(points)
-    in_frame = ((xy >= 0) & (xy < camera.size)).all(axis=-1)
+    in_frame = np.asarray(((xy >= 0) & (xy < camera.size)).all(axis=-1))
     column, row = np.moveaxis(np.where(in_frame[..., None], xy, 0).astype(int), -1, 0)
     visible = (mask[row, column] == np.arange(len(seen))[:, None] + 1) & (depth[row, column] > distance - reach)
     visibility = np.where(in_frame, np.where(visible, VISIBLE, HIDDEN), UNLABELLED).astype(np.int8)

@@ -38,7 +38,8 @@ def draw_habitat(rng: np.random.Generator) -> str:
 
 def clouds(size: tuple[int, int], rng: np.random.Generator, *, coarsest: int = 4, roughness: float = 0.6) -> Array:
     """(H, W) fractal noise of deviation about 1."""
-    noise, cells, strength = rng.standard_normal((coarsest, coarsest), np.float32), coarsest, 1.0
+    noise: Array = rng.standard_normal((coarsest, coarsest), np.float32)
+    cells, strength = coarsest, 1.0
     while cells * 3 < max(size) and cells < 128:
         cells, strength = cells * 2, strength * roughness
         noise = cv2.resize(noise, (cells, cells), interpolation=cv2.INTER_CUBIC)
@@ -119,8 +120,8 @@ def _wall(image: Array, rng: np.random.Generator) -> None:
     color = tinted(((150, 80, 60), (200, 196, 186), (110, 90, 70), (120, 124, 130))[rng.integers(4)], rng, 0.25)
     upright = rng.random() < 0.5
     for start in range(int(left), int(right), step) if upright else range(top, height, step):
-        corners = (
+        first, last = (
             ((start, top), (start + step, height)) if upright else ((int(left), start), (int(right), start + step))
         )
-        cv2.rectangle(image, *corners, tinted(color, rng, 0.07).tolist(), cv2.FILLED)
-        cv2.rectangle(image, *corners, (0.6 * color).tolist(), 1)
+        cv2.rectangle(image, first, last, tinted(color, rng, 0.07).tolist(), cv2.FILLED)
+        cv2.rectangle(image, first, last, (0.6 * color).tolist(), 1)

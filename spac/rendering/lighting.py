@@ -56,7 +56,7 @@ def shade(vertices: Array, faces: Array, coat: Coat, light: Light, camera: Camer
     sun, sky = light.sun.astype(np.float32), light.sky.astype(np.float32)
     received = (sunlit + bounce)[:, None] * sun + open_sky[:, None] * sky
     highlight = np.maximum(normals @ unit(toward + view), 0) ** 24 * sunlit * sun.mean()
-    sheen = np.maximum(normals @ unit(view + np.float32([0, 1.3, 0])), 0) ** 10 * sky.mean()
+    sheen = np.maximum(normals @ unit(view + np.array([0, 1.3, 0], np.float32)), 0) ** 10 * sky.mean()
     linear = coat.colors**2.2 * received + (coat.gloss * (0.3 * highlight + 0.12 * sheen))[:, None]
     return np.clip(linear, 0, 1) ** (1 / 2.2)
 

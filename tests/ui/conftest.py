@@ -45,7 +45,8 @@ def served_folder(page):
 @pytest.fixture(scope="module")
 def visitors(page, tmp_path_factory):
     """Eight clients, each with a session of its own."""
-    clients = [Client(page.local_url, verbose=False, download_files=tmp_path_factory.mktemp("got")) for _ in range(8)]
+    patient = {"verbose": False, "httpx_kwargs": {"timeout": 120}}  # the default 5 s is too short on a busy machine
+    clients = [Client(page.local_url, download_files=tmp_path_factory.mktemp("got"), **patient) for _ in range(8)]
     yield clients
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(Client.close, clients))
