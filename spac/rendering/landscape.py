@@ -42,8 +42,8 @@ def clouds(size: tuple[int, int], rng: np.random.Generator, *, coarsest: int = 4
     cells, strength = coarsest, 1.0
     while cells * 3 < max(size) and cells < 128:
         cells, strength = cells * 2, strength * roughness
-        noise = cv2.resize(noise, (cells, cells), interpolation=cv2.INTER_CUBIC)
-        noise += strength * rng.standard_normal((cells, cells), np.float32)
+        detail = strength * rng.standard_normal((cells, cells), np.float32)
+        noise = cv2.resize(noise, (cells, cells), interpolation=cv2.INTER_CUBIC) + detail
     return cv2.resize(noise / noise.std(), size)
 
 

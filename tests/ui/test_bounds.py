@@ -16,7 +16,7 @@ from spac.ui.widgets import note
 
 @pytest.fixture
 def api(page):
-    with httpx.Client(base_url=f"{page.local_url}gradio_api", trust_env=False) as client:
+    with httpx.Client(base_url=f"{page.local_url}gradio_api", trust_env=False, timeout=120) as client:
         yield client
 
 

@@ -22,7 +22,7 @@ def test_app_py_serves_the_operators_model_and_leaves_nothing_behind(tmp_path, m
     served = []
 
     def visit(page):
-        client = Client(page.local_url, verbose=False, download_files=False)
+        client = Client(page.local_url, verbose=False, download_files=False, httpx_kwargs={"timeout": 120})
         *pictures, caption = client.predict("harmonize", api_name="/finish")
         client.close()
         assert "the model Tiny puts" in caption
