@@ -18,6 +18,8 @@ from spac.rendering.lighting import Light, ground_shadow, shade
 from spac.rendering.props import Strokes, paint_props
 from spac.rendering.rasterizer import LitMesh, rasterize
 
+_SHADOW_POINTS = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Actor:
@@ -43,7 +45,7 @@ def compose(
 
     daylight = np.ones(3) if light.night else light.on_ground
     background = cv2.multiply(backdrop, (*daylight, 0))
-    background = multiplied(background, ground_shadow([actor.vertices for actor in actors], light, camera))
+    background = multiplied(background, ground_shadow([_skin_points(actor) for actor in actors], light, camera))
     prop_depth = paint_props(background, props, camera, daylight)
     background = _defocus(background, prop_depth, camera, rng)
 
@@ -66,6 +68,16 @@ def _lit(actor: Actor, light: Light, camera: Camera) -> LitMesh:
     faces, coat = actor.animal.faces, actor.animal.coat
     colors = shade(actor.vertices, faces, coat, light, camera)
     return LitMesh(actor.vertices, faces, colors, coat.uv, coat.texture, actor.animal.closed)
+
+
+def _skin_points(actor: Actor) -> Array:
+    """Enough points to cast a shadow without holes, which the vertices of a coarse rig are not."""
+    if actor.animal.closed:  # built in, and finely meshed
+        return actor.vertices
+    import trimesh
+
+    mesh = trimesh.Trimesh(actor.vertices, actor.animal.faces, process=False)
+    return trimesh.sample.sample_surface(mesh, _SHADOW_POINTS, seed=0)[0]
 
 
 def _overhang(depth: Array, actor: Actor, camera: Camera) -> Array:

@@ -106,5 +106,5 @@ def default_synthetic_share(photographed: int) -> float:
 
 
 def default_pace(photographed: int) -> float:
-    """A handful of photos should only nudge a pose model, even toward keypoints that are new to it."""
-    return min(max(photographed / 150, 0.25), 1.0) if photographed else 1.0
+    """Renders or a handful of photos should only nudge a pose model, even toward keypoints that are new to it."""
+    return min(max(photographed / 150, 0.25), 1.0)
