@@ -1,9 +1,8 @@
 """Augmented crops with their targets. Each depends only on (seed, step, slot), never on who makes it."""
 
 import itertools
-import sys
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -141,6 +140,13 @@ class _Steps(data.Dataset):
             return error  # raised in a worker, it would arrive wrapped in a traceback
 
 
+def _fresh_processes() -> Any:
+    """A fork can inherit another thread's lock and hang. loky starts afresh, and needs no `__main__` guard."""
+    from loky.backend import get_context
+
+    return get_context("loky")
+
+
 def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
 
@@ -153,7 +159,7 @@ def batches(maker: CropMaker, first_step: int, workers: int, rank: int = 0, rank
         sampler=itertools.count(first_step),
         num_workers=workers,
         worker_init_fn=_start_worker,
-        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
+        multiprocessing_context=_fresh_processes() if workers else None,
         pin_memory=torch.cuda.is_initialized(),
         generator=torch.Generator(),  # leaves the caller's random state alone
     )
