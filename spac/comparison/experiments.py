@@ -15,6 +15,7 @@ from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import Skeleton
+from spac.core.sources import Sources, listed
 from spac.evaluation.scoring import break_down_records, shared_skeleton
 from spac.formats import read_dataset
 from spac.inference import predict_dataset
@@ -25,8 +26,6 @@ from spac.training import train
 log = logging.getLogger(__name__)
 
 REAL_ONLY = "real only"
-
-Sources = str | Path | Sequence[str | Path]
 
 
 def compare(
@@ -64,7 +63,7 @@ def compare(
     real, tested = divide_photos(read_dataset(labels, skeleton=skeleton), test_labels, photos, seed)
     result = Comparison(out, len(real), len(tested))
     if synthetic:
-        sets = given_sets([synthetic] if isinstance(synthetic, str | Path) else synthetic)
+        sets = given_sets(listed(synthetic))
     else:
         scene = {"species": species, "animal": animal, "count": count, "seed": seed, "workers": workers}
         sets = paper_sets(out / "data", real, scene, styles, diffusion_model)

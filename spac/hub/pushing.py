@@ -1,10 +1,10 @@
 """`spac push`: publish a dataset or a model."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spac.core.errors import SpacError
+from spac.core.sources import Sources, listed
 from spac.formats.cards import Terms
 from spac.hub.dataset_files import DATASET_FILES, dataset_files
 from spac.hub.model_files import MODEL_FILES, find_model, model_files
@@ -18,7 +18,7 @@ def push(
     public: bool = False,
     license: str | None = None,
     credit: str | None = None,
-    evaluate: str | Path | Sequence[str | Path] = (),
+    evaluate: Sources = (),
     preview: str | Path | None = None,
     replace: bool = False,
 ) -> str:
@@ -28,7 +28,7 @@ def push(
     scores on each of the `evaluate` labels, and shows its predictions on pictures of the `preview` dataset.
     """
     terms = Terms(license, credit)
-    labels = [evaluate] if isinstance(evaluate, str | Path) else list(evaluate)
+    labels = listed(evaluate)
     if model := find_model(source):
         repository = Repository.find(repo_id, "model", public=public, replace=replace)
         return repository.upload(model_files(model, repository.id, terms, labels, preview), owned=MODEL_FILES)

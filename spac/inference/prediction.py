@@ -1,7 +1,7 @@
 """`spac predict`: keypoints for photos, folders, videos or a label file."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.skeleton import Skeleton
+from spac.core.sources import Sources, listed
 from spac.formats import read_dataset, read_skeleton, write_predictions
 from spac.formats.assembly import UNKNOWN_SPECIES
 from spac.inference import detection
@@ -27,7 +28,7 @@ MOST_DETECT_EVERY = 30  # that many frames wait in memory
 
 
 def predict(
-    inputs: str | Path | Sequence[str | Path],
+    inputs: Sources,
     *,
     out: str | Path,
     model: str | Path | KeypointModel = "starter",
@@ -63,7 +64,7 @@ def predict(
     _check_frame_numbers(every, detect_every, max_frames)
     if overlays is not None:
         require_overlay_folder(Path(overlays))
-    sources = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    sources = listed(inputs)
     result = Prediction.at(out, sources, overwrite)
     work = _read(sources, split, skeleton)
     pose_model = open_model(model)

@@ -8,6 +8,7 @@ from typing import Any
 
 from spac import __version__
 from spac.core.errors import SpacError
+from spac.core.sources import Sources, listed
 from spac.formats import read_skeleton
 from spac.formats.cards import spell_command
 from spac.formats.parquet_folder import SHARD_ROWS, Manifest
@@ -17,8 +18,6 @@ from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_o
 from spac.synthesis.shards import PAINTED_SHARD_ROWS, Paint, rank_and_count
 
 MAX_COUNT = 5_000_000
-
-Sources = str | Path | Sequence[str | Path]
 
 
 def generate(
@@ -94,7 +93,7 @@ def parse_size(size: int | str | tuple[int, int]) -> tuple[int, int]:
 
 
 def _each_once(sources: Sources) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str, [sources] if isinstance(sources, str | Path) else sources)))
+    return tuple(dict.fromkeys(map(str, listed(sources))))
 
 
 def _leave_rig_previews(animals: Sequence[str], folder: Path) -> None:

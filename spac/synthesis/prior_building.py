@@ -1,7 +1,6 @@
 """The `prior` verb: learn a pose prior from animated glTF files, or rebuild the bundled ones from written gaits."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from spac.core.animal import BODY_PLANS
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.pose import JOINTS, Pose
+from spac.core.sources import Sources, listed
 from spac.priors import Prior, bundled_prior, load_prior, save_prior
 from spac.priors.fitting import EPOCHS, PAPER_JOINTS, fit_prior
 from spac.priors.histograms import plot_histograms
@@ -24,7 +24,7 @@ _LEAST_POSES, _MOST_POSES = 1000, 8000  # clips are repeated or thinned to this,
 
 
 def prior(
-    files: str | Path | Sequence[str | Path] = (),
+    files: Sources = (),
     *,
     out: str | Path,
     plot: str | Path | None = None,
@@ -37,7 +37,7 @@ def prior(
     With no files, the four bundled priors are rebuilt, each in a subfolder. With `plot` (a prior's folder, or a
     bundled name), nothing is learned, and `out` is the picture of its histograms.
     """
-    out, paths = Path(out), [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+    out, paths = Path(out), [Path(file) for file in listed(files)]
     if plot is not None:
         if paths or out.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
             raise SpacError("--plot takes no files, and its --out is a picture, such as angles.png.")

@@ -1,9 +1,9 @@
 """The Gradio app. Render workers import this package, so Gradio loads only when the app starts."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from spac.core.sources import Sources, listed
 from spac.inference.detection import DETECTOR
 
 
@@ -12,7 +12,7 @@ def app(
     port: int | None = None,
     host: str | None = None,
     browser: bool = False,
-    model: str | Path | Sequence[str | Path] = (),
+    model: Sources = (),
     detector: str | Path = DETECTOR,
     style: str | None = None,
     **style_options: Any,
@@ -28,6 +28,6 @@ def app(
     from spac.ui.server import check_address, serving
 
     check_address(host, port)
-    models = Models([model] if isinstance(model, str | Path) else model, detector)
+    models = Models(listed(model), detector)
     with serving(Easel(style, **style_options), models, host=host, port=port, browser=browser) as page:
         page.block_thread()
