@@ -3,37 +3,31 @@
 Each verb of the command is a function here. They load on first use, so `import spac` is instant.
 """
 
-from importlib import import_module
-from typing import Any
+from spac.core.lazy import lazy_attributes
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "generate": "spac.synthesis.generation",
-    "stylize": "spac.synthesis.repainting",
-    "prior": "spac.synthesis.prior_building",
-    "rig": "spac.synthesis.rig_preview",
-    "train": "spac.training",
-    "starter": "spac.starter_recipe",
-    "predict": "spac.inference",
-    "export": "spac.inference",
-    "evaluate": "spac.evaluation",
-    "compare": "spac.comparison",
-    "check": "spac.checking",
-    "convert": "spac.conversion",
-    "push": "spac.hub",
-    "deploy": "spac.hub",
-    "app": "spac.ui",
-    "bench": "spac.benchmarking.jobs",
-    "SpacError": "spac.core.errors",
+    "generate": "synthesis.generation",
+    "stylize": "synthesis.repainting",
+    "prior": "synthesis.prior_building",
+    "rig": "synthesis.rig_preview",
+    "train": "training",
+    "starter": "starter_recipe",
+    "predict": "inference",
+    "export": "inference",
+    "evaluate": "evaluation",
+    "compare": "comparison",
+    "check": "checking",
+    "convert": "conversion",
+    "push": "hub",
+    "deploy": "hub",
+    "app": "ui",
+    "bench": "benchmarking.jobs",
+    "SpacError": "core.errors",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'spac' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = lazy_attributes(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -1,11 +1,5 @@
 """What synthetic data adds to a user's labels. torch loads when `compare` is first used."""
 
-from typing import Any
+from spac.core.lazy import lazy_attributes
 
-
-def __getattr__(name: str) -> Any:
-    if name != "compare":
-        raise AttributeError(f"module 'spac.comparison' has no attribute {name!r}")
-    from spac.comparison.experiments import compare
-
-    return compare
+__getattr__ = lazy_attributes(__name__, {"compare": "experiments"})

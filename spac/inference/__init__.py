@@ -1,7 +1,8 @@
 """Keypoints for photos, videos and label files. Each name loads on first use."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from spac.core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from spac.inference.detection import Detector
@@ -17,9 +18,4 @@ _HOMES = {
     "predict": "prediction",
     "predict_dataset": "prediction",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'spac.inference' has no attribute {name!r}")
-    return getattr(import_module(f"spac.inference.{_HOMES[name]}"), name)
+__getattr__ = lazy_attributes(__name__, _HOMES)
