@@ -66,11 +66,16 @@ def read_image(source: ImageSource) -> Array:
         return np.array(_upright_rgb(picture))
 
 
-def read_thumbnail(source: ImageSource, size: tuple[int, int]) -> Array:
-    """`read_image`, stretched to a small width and height. It is much quicker on a large JPEG."""
+def read_reduced(source: ImageSource, side: int) -> Image.Image:
+    """The upright RGB picture. A large JPEG is decoded quickly at a half to an eighth, with no side under `side`."""
     with _opened(source) as picture:
-        picture.draft(None, (4 * max(size), 4 * max(size)))
-        return np.array(_upright_rgb(picture).resize(size, Image.Resampling.BILINEAR, reducing_gap=4))
+        picture.draft(None, (side, side))
+        return _upright_rgb(picture).copy()
+
+
+def read_thumbnail(source: ImageSource, size: tuple[int, int]) -> Array:
+    """`read_image`, stretched to a small width and height."""
+    return np.array(read_reduced(source, 4 * max(size)).resize(size, Image.Resampling.BILINEAR, reducing_gap=4))
 
 
 def encode_image(image: Array, encoding: str = "JPEG") -> bytes:

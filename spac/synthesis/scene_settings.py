@@ -54,7 +54,7 @@ class SceneSettings:
 
     def check(self) -> None:
         """Refuse what could not be rendered, before any work starts."""
-        load_inputs.cache_clear()
+        _read_inputs.cache_clear()  # the files may have been edited since the last run
         if not self.species and not self.animals:
             raise SpacError("Name at least one --species, or give a rigged --animal file.")
         if self.poses not in POSES:
@@ -112,17 +112,24 @@ class SceneInputs:
         return self.own_prior or bundled_prior("legs" if poses == "legs" else plan)
 
 
-@lru_cache(maxsize=4)
 def load_inputs(settings: SceneSettings) -> SceneInputs:
-    kinds: list[Species | Animal] = [load_species(name) for name in settings.species]
-    if settings.animals:
+    """Settings that name the same files share one reading of them."""
+    return _read_inputs(settings.species, settings.animals, settings.backgrounds, settings.prior)
+
+
+@lru_cache(maxsize=8)
+def _read_inputs(
+    species: tuple[str, ...], animals: tuple[str, ...], backgrounds: str | None, prior: str | None
+) -> SceneInputs:
+    kinds: list[Species | Animal] = [load_species(name) for name in species]
+    if animals:
         from spac.animals.gltf import load_rig
 
-        kinds += [load_rig(Path(path)) for path in settings.animals]
-    photos = tuple(find_images(Path(settings.backgrounds))) if settings.backgrounds else ()
-    if settings.backgrounds and not photos:
-        raise SpacError(f"There are no pictures in {settings.backgrounds} to use as backgrounds.")
-    return SceneInputs(tuple(kinds), photos, load_prior(settings.prior) if settings.prior else None)
+        kinds += [load_rig(Path(path)) for path in animals]
+    photos = tuple(find_images(Path(backgrounds))) if backgrounds else ()
+    if backgrounds and not photos:
+        raise SpacError(f"There are no pictures in {backgrounds} to use as backgrounds.")
+    return SceneInputs(tuple(kinds), photos, load_prior(prior) if prior else None)
 
 
 def _digest(*parts: bytes) -> str:

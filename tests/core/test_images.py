@@ -7,7 +7,15 @@ from PIL import Image, ImageOps
 
 from spac.core import images
 from spac.core.errors import SpacError
-from spac.core.images import encode_image, find_images, read_header, read_image, read_thumbnail, save_image
+from spac.core.images import (
+    encode_image,
+    find_images,
+    read_header,
+    read_image,
+    read_reduced,
+    read_thumbnail,
+    save_image,
+)
 
 
 def corner_picture():
@@ -85,3 +93,10 @@ def test_finding_is_natural_and_skips_hidden_files(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [path.name for path in find_images(tmp_path)] == ["img2.png", "img10.JPG", "a.heic"]
+
+
+def test_a_large_jpeg_is_reduced_upright_and_no_further_than_asked(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    corner_picture().resize((960, 640)).save(tmp_path / "large.jpg", exif=exif)
+    assert [read_reduced(tmp_path / "large.jpg", side).size for side in (160, 161)] == [(160, 240), (320, 480)]

@@ -16,6 +16,7 @@ from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton
 from spac.priors.storage import BUNDLED
 from spac.rendering.camera import Camera
 from spac.rendering.rasterizer import LitMesh, rasterize
+from spac.synthesis.scene_settings import load_inputs
 from spac.synthesis.scenes import SceneOverrides, SceneSettings, posed_mesh, render_sample, species_of
 from spac.synthesis.workers import RenderPool
 
@@ -108,6 +109,15 @@ def test_backgrounds_come_from_the_users_folder(pool, tmp_path):
     red, green, blue = np.median(sample.image[sample.mask == 0], axis=0)
     assert green < 10 and min(red, blue) > 100
     assert str(tmp_path) not in str(replace(ZEBRA, backgrounds=str(tmp_path)).describe())
+
+
+def test_files_are_read_once_for_many_scenes_and_again_for_a_new_run(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "first.png")
+    settings = replace(ZEBRA, backgrounds=str(tmp_path))
+    assert load_inputs(settings) is load_inputs(replace(settings, overrides=SceneOverrides(azimuth=10)))
+    Image.new("RGB", (8, 8)).save(tmp_path / "second.png")
+    settings.check()
+    assert len(load_inputs(settings).photos) == 2
 
 
 @given(st.integers(1, 300), st.integers(1, 4))
