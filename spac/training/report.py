@@ -111,7 +111,7 @@ class TrainingReport:
             lines.append(
                 f"A figure from {self.held_out} photos is rough: other photos may differ by ten points or more."
             )
-        if after and self.before and after.over(list(self.before.keypoints)) < self.before.pck:
+        if after and self.before and after.over(list(self.before.keypoints)) < self.before.pck - self.before.error:
             lines.append(
                 f"{self.init} scored higher than this model: compare both on more photos, and check the labels."
             )

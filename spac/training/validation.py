@@ -25,6 +25,11 @@ class Check:
     def pck(self) -> float:
         return self.over(list(self.keypoints))
 
+    @property
+    def error(self) -> float:
+        """The standard error of `pck`, had every point been drawn on its own. The true one is larger."""
+        return (self.pck * (100 - self.pck) / (len(self.pictures) * len(self.keypoints))) ** 0.5
+
     def over(self, names: Sequence[str]) -> float:
         """The mean of some keypoints."""
         return float(np.mean([self.keypoints[name] for name in names]))
