@@ -1,7 +1,7 @@
 """Animals' boxes, from any object detector that transformers can load."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from spac.core.errors import SpacError
 from spac.metrics.boxes import box_overlaps
 
 DETECTOR = "facebook/detr-resnet-50"
-SIZES, FAST_SIZES, LARGEST_SIZE = (416, 800), (320,), 2048
+SIZES, FAST_SIZES, LARGEST_SIZE = (256, 416, 800), (320,), 2048
 MIN_SCORE = 0.7
 
 _LONGEST_ASPECT = 5 / 3
@@ -42,7 +42,8 @@ class Detector:
     ) -> None:
         """Pictures are scaled to a shorter side of `sizes[0]`, unless the detector takes one fixed size.
 
-        One that shows no animal, or only distant ones, is looked at again at the next size.
+        One that shows distant animals beside near ones is looked at again at any middle sizes. One that shows no near
+        animal is looked at again at the last size.
         """
         from spac.models.precision import choose_device  # torch
 
@@ -52,19 +53,24 @@ class Detector:
             raise SpacError(f"The detector's lowest score must lie between 0 and 1, not {min_score}.")
         self.min_score = min_score
         self._processor, network = _load(source)
-        self._network = network.to(choose_device(device)).eval()
+        self._network = _streamlined(network.to(choose_device(device)).eval())
         self._animals = animal_classes(network.config.id2label, classes)
         self._sizes: Sequence[int | None] = sizes if self._processor.size.get("shortest_edge") else [None]
 
     def __call__(self, images: Sequence[Array]) -> list[Array]:
         """(N, 4) boxes for each RGB picture, the surest first."""
         found = [np.empty((0, 4))] * len(images)
-        for size in self._sizes:
-            distant = [n for n, image in enumerate(images) if not _has_near_animal(image, found[n])]
-            for batch in self._batches(distant, images):
+        for look, size in enumerate(self._sizes):
+            unsettled = [n for n, image in enumerate(images) if self._needs(look, _are_near(image, found[n]))]
+            for batch in self._batches(unsettled, images):
                 for n, boxes in zip(batch, self._detect([images[n] for n in batch], size), strict=True):
                     found[n] = boxes if len(boxes) else found[n]
         return found
+
+    def _needs(self, look: int, near: Array) -> bool:
+        if 0 < look < len(self._sizes) - 1:
+            return bool(near.any() and not near.all())
+        return not near.any()
 
     def _batches(self, indices: list[int], images: Sequence[Array]) -> list[list[int]]:
         if self._network.device.type == "cpu":  # where batches take more memory and no less time
@@ -79,6 +85,7 @@ class Detector:
         resizing = {"do_resize": False} if size else {}
         scaled = [_scaled(image, size) if size else image for image in images]
         inputs = self._processor(scaled, return_tensors="pt", input_data_format="channels_last", **resizing)
+        inputs["pixel_values"] = inputs["pixel_values"].contiguous(memory_format=torch.channels_last)
         with torch.inference_mode():
             outputs = self._network(**inputs.to(self._network.device))
             # One class for all animals: a species that the detector never saw splits its score among several.
@@ -128,8 +135,8 @@ def without_duplicates(boxes: Array, scores: Array) -> Array:
     return ranked[kept]
 
 
-def _has_near_animal(image: Array, boxes: Array) -> bool:
-    return bool((boxes[:, 2:] >= _DISTANT * min(image.shape[:2])).any())
+def _are_near(image: Array, boxes: Array) -> Array:
+    return boxes[:, 2:].max(axis=1) >= _DISTANT * min(image.shape[:2])
 
 
 def _scaled(image: Array, size: int) -> Array:
@@ -137,6 +144,22 @@ def _scaled(image: Array, size: int) -> Array:
     scale = min(size / sides.min(), _LONGEST_ASPECT * size / sides.max())
     target = np.maximum((sides * scale).round().astype(int), 32).tolist()
     return cv2.resize(image, target, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+
+
+def _streamlined(network: Any) -> Any:
+    """The same answers sooner: channels last, and a DETR's frozen norms folded into the convolutions before them."""
+    import torch
+    from torch import nn
+
+    is_known = network.config.model_type == "detr" and "resnet" in str(network.config.backbone_config)
+    for parent in list(network.modules()) if is_known else []:
+        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(layer, nn.Conv2d) and type(norm).__name__ == "DetrFrozenBatchNorm2d":
+                layer.weight, layer.bias = nn.utils.fuse_conv_bn_weights(
+                    layer.weight, layer.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+                )
+                setattr(parent, name, nn.Identity())
+    return network.to(memory_format=torch.channels_last)
 
 
 def _load(source: str | Path) -> tuple[Any, Any]:

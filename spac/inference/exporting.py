@@ -67,7 +67,8 @@ class _CropsToKeypoints(nn.Module):
         maps = heatmaps.probabilities(self.network(pixels))
         if self.mirror:
             mirrored = heatmaps.probabilities(self.network(pixels.index_select(3, self.mirror_columns)))
-            maps = (maps + mirrored[:, self.mirror_order].flip(-1)) / 2
+            doubtful = heatmaps.are_doubtful(heatmaps.decode(maps, self.config)[1])[:, None, None, None]
+            maps = torch.where(doubtful, heatmaps.with_mirror(maps, mirrored, self.mirror_order), maps)
         cells, scores = heatmaps.decode(maps, self.config)
         return cells @ self.to_pixels[:2] + self.to_pixels[2], scores
 

@@ -11,6 +11,7 @@ from spac.models.config import ModelConfig
 _PEAK_SIGMA = 1.5  # in cells: mass this close together counts as one peak
 _REFINEMENTS = 6
 SCORE_RADIUS = 0.1  # of the box's side
+SURE_SCORE = 0.7  # when every keypoint scores this much, a look in the mirror has almost nothing to add
 
 
 def cells_to_crop(config: ModelConfig) -> Array:
@@ -67,3 +68,13 @@ def decode(heatmaps: Tensor, config: ModelConfig) -> tuple[Tensor, Tensor]:
     radius = SCORE_RADIUS * max(height, width) / config.padding
     within = down[..., None] ** 2 + across[..., None, :] ** 2 <= radius**2
     return points, (heatmaps * within).sum((2, 3)).clamp(0, 1)
+
+
+def are_doubtful(scores: Tensor) -> Tensor:
+    """(B,), true for each animal that is worth a second look, from its (B, K) scores."""
+    return scores.amin(1) < SURE_SCORE
+
+
+def with_mirror(heatmaps: Tensor, mirrored: Tensor, mirror_order: list[int]) -> Tensor:
+    """The mean of some crops' heatmaps and those of their mirror images."""
+    return (heatmaps + mirrored[:, mirror_order].flip(-1)) / 2

@@ -9,7 +9,7 @@ from torch.nn import functional
 from spac.core.errors import SpacError
 from spac.models.config import NO_WEIGHTS, ModelConfig, TransformerShape
 from spac.models.decoders import build_decoder
-from spac.models.transformer import Transformer
+from spac.models.transformer import Midway, Transformer
 
 State = dict[str, Tensor]
 
@@ -36,7 +36,7 @@ class PoseNetwork(nn.Module):
 
     def features(self, crops: Tensor) -> Tensor:
         """The backbone's (B, C, rows, columns) output."""
-        return self.backbone((crops - self.mean) / self.deviation)
+        return self.backbone(self._normalised(crops))
 
     def describe(self, crops: Tensor) -> list[Tensor]:
         """Everything but the decoder's readout."""
@@ -45,10 +45,27 @@ class PoseNetwork(nn.Module):
     def forward(self, crops: Tensor) -> Tensor:
         return self.decoder.read(self.describe(crops))
 
+    def begin(self, crops: Tensor, depth: int) -> Midway:
+        """What a transformer's lowest blocks make of the crops. While they are frozen, it can be kept."""
+        assert isinstance(self.backbone, Transformer)
+        return self.backbone.begin(self._normalised(crops), depth)
+
+    def finish(self, midway: Midway) -> Tensor:
+        """The logits of the crops that `begin` was given."""
+        assert isinstance(self.backbone, Transformer)
+        return self.decoder.read(self.decoder.describe(self.backbone.finish(midway)))
+
+    def _normalised(self, crops: Tensor) -> Tensor:
+        return (crops - self.mean) / self.deviation
+
+    @property
+    def has_adapters(self) -> bool:
+        return self.shape is not None and self.config.rank > 0
+
     @property
     def borrows_backbone(self) -> bool:
         """Whether the backbone's own weights are, and stay, those of a Hub model."""
-        return self.shape is not None and self.config.rank > 0 and self.config.weights != NO_WEIGHTS
+        return self.has_adapters and self.config.weights != NO_WEIGHTS
 
     def learned_state(self) -> State:
         """The tensors that training may change. They share memory with the network."""

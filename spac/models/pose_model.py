@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from spac.core.arrays import Array, require_shape
 from spac.core.cropping import box_to_crop, move_points, scale_then_shift, surroundings, warp
@@ -20,6 +21,8 @@ from spac.models import heatmaps
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE, ModelConfig
 from spac.models.network import PoseNetwork
 from spac.models.precision import autocast, fastest_dtype
+
+Network = Callable[[Tensor], Tensor]
 
 
 @dataclass(eq=False)
@@ -45,21 +48,18 @@ class PoseModel:
         boxes: Sequence[Array],
         *,
         flip_test: bool = True,
-        run: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        run: Network | None = None,
     ) -> list[Keypoints]:
         """The keypoints in each (H, W, 3) RGB picture's (N, 4) boxes: left, top, width, height.
 
-        The flip test also looks at each animal in a mirror, if the model's mirror pairs are known.
+        The flip test looks again, in a mirror, at each animal with a doubtful keypoint. It needs the mirror pairs.
         `run` stands in for the network, as an exported copy of it might.
         """
         boxes = [np.asarray(found, float).reshape(-1, 4) for found in boxes]
         mirror = flip_test and self.mirrorable
         xy, scores = [np.empty((0, len(self.skeleton), 2))], [np.empty((0, len(self.skeleton)))]
-        for logits, to_pictures in self._outputs(run or self.network, self._views(images, boxes, mirror)):
-            maps = heatmaps.probabilities(logits).unflatten(0, (len(to_pictures), -1))
-            if mirror:
-                maps[:, 1] = maps[:, 1, self.skeleton.mirror_order].flip(-1)
-            cells, confidence = (found.cpu().numpy() for found in heatmaps.decode(maps.mean(1), self.config))
+        for crops, to_pictures in self._batches(self._views(images, boxes, mirror)):
+            cells, confidence = (found.cpu().numpy() for found in self._locate(run or self.network, crops))
             xy.append(np.stack(list(map(move_points, to_pictures, cells))))
             scores.append(confidence)
         ends = np.cumsum([len(found) for found in boxes], dtype=int)
@@ -71,8 +71,9 @@ class PoseModel:
 
     def features(self, images: Sequence[Array], boxes: Sequence[Array]) -> Array:
         """(N, C): the backbone's mean output for every box of every picture."""
-        outputs = self._outputs(self.network.features, self._views(images, boxes, mirror=False))
-        pooled = [maps.float().mean((2, 3)).cpu().numpy() for maps, _ in outputs]
+        batches = self._batches(self._views(images, boxes, mirror=False))
+        outputs = (self._output(self.network.features, crops[:, 0]) for crops, _ in batches)
+        pooled = [maps.float().mean((2, 3)).cpu().numpy() for maps in outputs]
         return np.concatenate([np.empty((0, self.network.backbone.channels)), *pooled])
 
     def _views(self, images: Sequence[Array], boxes: Sequence[Array], mirror: bool) -> Iterator[tuple[Array, Array]]:
@@ -91,17 +92,27 @@ class PoseModel:
                 crops = [warp(patch, turn @ to_crop @ np.linalg.inv(to_patch), size) for turn in turns]
                 yield np.stack(crops), np.linalg.inv(to_crop) @ to_pixels
 
-    def _outputs(
-        self, run: Callable[[torch.Tensor], torch.Tensor], views: Iterator[tuple[Array, Array]]
-    ) -> Iterator[tuple[torch.Tensor, list[Array]]]:
-        """What `run` makes of each batch of views, with their transforms."""
+    def _batches(self, views: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Tensor, list[Array]]]:
+        """(B, 1 or 2, H, W, 3) crops on the device, with their transforms."""
+        while batch := list(islice(views, 4 if self.device.type == "cpu" else 64)):  # small batches stay in cache
+            crops, to_pictures = zip(*batch, strict=True)
+            yield torch.from_numpy(np.stack(crops)).to(self.device), list(to_pictures)
+
+    def _locate(self, run: Network, crops: Tensor) -> tuple[Tensor, Tensor]:
+        """Each animal's cells and scores. Its second view, if it has one, is used where the first leaves doubt."""
+        maps = heatmaps.probabilities(self._output(run, crops[:, 0]))
+        cells, scores = heatmaps.decode(maps, self.config)
+        if crops.shape[1] > 1 and (doubtful := heatmaps.are_doubtful(scores)).any():
+            mirrored = heatmaps.probabilities(self._output(run, crops[doubtful, 1]))
+            both = heatmaps.with_mirror(maps[doubtful], mirrored, self.skeleton.mirror_order)
+            cells[doubtful], scores[doubtful] = heatmaps.decode(both, self.config)
+        return cells, scores
+
+    def _output(self, run: Network, crops: Tensor) -> Tensor:
         if self.network.training:
             self.network.eval()
-        while batch := list(islice(views, 2 if self.device.type == "cpu" else 64)):  # small batches stay in cache
-            crops = torch.from_numpy(np.concatenate([crops for crops, _ in batch])).to(self.device)
-            with torch.no_grad(), autocast(self.device, fastest_dtype(self.device)):
-                output = run(crops.permute(0, 3, 1, 2).float())
-            yield output, [to_picture for _, to_picture in batch]
+        with torch.no_grad(), autocast(self.device, fastest_dtype(self.device)):
+            return run(crops.permute(0, 3, 1, 2).float())
 
     def save(self, folder: str | Path) -> None:
         """Write the config and half-precision weights. A frozen backbone from the Hub is named, not copied."""
@@ -122,7 +133,7 @@ class PoseModel:
         (folder / CONFIG_FILE).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
 
 
-def _compact(name: str, tensor: torch.Tensor) -> torch.Tensor:
+def _compact(name: str, tensor: Tensor) -> Tensor:
     # Batch norm's variances can leave half precision's range.
     halve = tensor.is_floating_point() and "running_" not in name
     return (tensor.half() if halve else tensor).cpu().contiguous()

@@ -5,6 +5,7 @@ import. The tests hold this one to their outputs.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +42,14 @@ def _add(tokens: Tensor, change: Tensor, scale: Tensor | None) -> Tensor:
     return tokens + change if scale is None else torch.addcmul(tokens, change, scale)
 
 
+class Midway(NamedTuple):
+    """A batch that has passed the lowest `depth` blocks."""
+
+    depth: int
+    tokens: Tensor
+    tapped: tuple[Tensor, ...]
+
+
 class Transformer(nn.Module):
     """Turns (B, 3, H, W) pictures into the (B, C, H / patch, W / patch) features of the tapped blocks."""
 
@@ -62,16 +71,28 @@ class Transformer(nn.Module):
         self.norm = nn.LayerNorm(shape.width, shape.epsilon)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        grid = self.patches(pixels) + self.positions
-        tokens = grid.flatten(2).transpose(1, 2)
+        return self.finish(self.begin(pixels, 0))
+
+    def begin(self, pixels: Tensor, depth: int) -> Midway:
+        """The work of the lowest `depth` blocks."""
+        tokens = (self.patches(pixels) + self.positions).flatten(2).transpose(1, 2)
         if self.class_token is not None:
             tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
-        tapped = []
-        for index, block in enumerate(self.blocks):
-            tokens = block(tokens)
+        return self._advance(Midway(0, tokens, ()), depth)
+
+    def finish(self, midway: Midway) -> Tensor:
+        """The rest of the work."""
+        tapped = self._advance(midway, len(self.blocks)).tapped
+        features = [self.norm(tokens if self.class_token is None else tokens[:, 1:]) for tokens in tapped]
+        return torch.cat(features, dim=-1).unflatten(1, self.positions.shape[2:]).permute(0, 3, 1, 2)
+
+    def _advance(self, midway: Midway, depth: int) -> Midway:
+        done, tokens, tapped = midway
+        for index in range(done, depth):
+            tokens = self.blocks[index](tokens)
             if index in self.taps:
-                tapped.append(self.norm(tokens if self.class_token is None else tokens[:, 1:]))
-        return torch.cat(tapped, dim=-1).unflatten(1, grid.shape[2:]).permute(0, 3, 1, 2)
+                tapped += (tokens,)
+        return Midway(depth, tokens, tapped)
 
     def stages(self) -> Sequence[list[nn.Parameter]]:
         """What each block may learn, from the input up. With adapters: those, its norms and its scales."""

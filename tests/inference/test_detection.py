@@ -1,10 +1,12 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
 import transformers
 
 from spac.core.errors import SpacError
-from spac.inference.detection import Detector, animal_classes, without_duplicates
+from spac.inference.detection import Detector, _streamlined, animal_classes, without_duplicates
 
 LABELS = dict(enumerate(["person", "chair", "cow", "elephant"]))
 
@@ -50,6 +52,29 @@ def test_a_picture_with_no_near_animal_is_seen_again_larger(folder, chance):
     shown = answering(detector, [[0, 0, chance, 0, 1 - chance]], [[0.5, 0.5, 0.1, 0.1]])
     assert len(detector([np.zeros((200, 200, 3), np.uint8)])[0]) == (chance > 0.5)
     assert shown == [(64, 64), (96, 96)]
+
+
+@pytest.mark.parametrize(
+    ("sides", "sizes"), [((0.5, 0.35), [64]), ((0.5, 0.1), [64, 80]), ((0.1, 0.1), [64, 96])], ids=str
+)
+def test_the_animals_in_sight_decide_the_next_size(folder, sides, sizes):
+    detector = Detector(folder, sizes=[64, 80, 96])
+    boxes = [[x, 0.5, side, side] for x, side in zip((0.25, 0.75), sides, strict=True)]
+    shown = answering(detector, [[0, 0, 0.9, 0, 0.1]] * 2, boxes)
+    assert len(detector([np.zeros((200, 200, 3), np.uint8)])[0]) == 2
+    assert shown == [(size, size) for size in sizes]
+
+
+def test_folding_the_norms_changes_no_answer(folder):
+    torch.manual_seed(0)
+    stock = transformers.DetrForObjectDetection.from_pretrained(folder).eval()
+    for buffer in stock.model.backbone.buffers():
+        buffer.uniform_(0.5, 1.5)
+    folded, pixels = _streamlined(deepcopy(stock)), torch.randn(1, 3, 64, 96)
+    assert list(stock.model.backbone.buffers()) and not list(folded.model.backbone.buffers())
+    with torch.no_grad():
+        ours, theirs = (network.model.backbone.model(pixels).feature_maps[0] for network in (folded, stock))
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 def test_which_classes_count():

@@ -14,10 +14,13 @@ def test_the_export_predicts_as_the_model_does(tmp_path, monkeypatch):
     pytest.importorskip("onnxscript")
     monkeypatch.setattr("spac.models.pose_model.fastest_dtype", lambda device: torch.float32)
     random_model(SKELETON).save(tmp_path / "model")
-    out = spac.export(tmp_path / "model", out=tmp_path / "model.onnx")
     images = [np.random.default_rng(0).integers(256, size=(90, 120, 3), dtype=np.uint8)] * 2
     boxes = [np.array([[10.0, 20, 60, 40], [50, 5, 70, 80]]), np.empty((0, 4))]
-    expected, _ = load_model(tmp_path / "model", "cpu").predict(images, boxes)
+    model = load_model(tmp_path / "model", "cpu")
+    between = model.predict(images, boxes, flip_test=False)[0].scores.min(axis=1).mean()
+    monkeypatch.setattr("spac.models.heatmaps.SURE_SCORE", float(between))  # so that one animal is mirrored
+    out = spac.export(tmp_path / "model", out=tmp_path / "model.onnx")
+    expected, _ = model.predict(images, boxes)
     found, nobody = open_model(out).predict(images, boxes)
     assert (found.skeleton, len(nobody)) == (SKELETON, 0)
     assert found.xy == pytest.approx(expected.xy, abs=0.05)

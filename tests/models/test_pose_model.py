@@ -37,7 +37,8 @@ def test_adapters_have_the_gradients_of_the_plain_formula():
 
 @pytest.mark.parametrize("grid", ["centres", "corners", "origins"])
 @pytest.mark.parametrize("flip_test", [False, True])
-def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test):
+def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test, monkeypatch):
+    monkeypatch.setattr("spac.models.heatmaps.SURE_SCORE", 2)
     model = random_model(
         Skeleton.from_names(["left_eye", "right_eye"]), replace(TINY, size=112, aspect=0.75, grid=grid)
     )
@@ -56,6 +57,27 @@ def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test)
 
     [found] = model.predict([picture], [np.array([[140, 90, 120, 100]])], flip_test=flip_test, run=find_squares)
     assert found.xy[0] == pytest.approx(np.array([[160, 110], [240, 170]]), abs=0.25)
+
+
+def test_only_doubtful_animals_are_seen_in_a_mirror():
+    model, shown = random_model(Skeleton.from_names(["left_eye", "right_eye"])), []
+
+    def sure_of_the_first_animal(crops):
+        shown.append(len(crops))
+        found = torch.zeros(len(crops), 2, 16, 16)
+        found[:, 0, 4, 4] = found[: len(shown) == 1, 1, 9, 9] = 30
+        return found
+
+    [found] = model.predict([IMAGE], [BOXES], run=sure_of_the_first_animal)
+    assert shown == [3, 2]
+    assert found.scores.max(axis=1) == pytest.approx([1, 0.5, 0.5], abs=0.05)
+
+
+def test_a_network_finishes_what_it_began_at_any_depth():
+    network = random_model(AP10K).network
+    crops = 255 * torch.rand(2, 3, 56, 56)
+    for depth in range(3):
+        torch.testing.assert_close(network.finish(network.begin(crops, depth)), network(crops))
 
 
 def test_batching_across_pictures_changes_nothing():
