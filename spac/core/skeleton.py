@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from spac.core.errors import SpacError
 
@@ -29,7 +30,7 @@ _ALIASES = {
 @lru_cache(maxsize=4096)
 def canonical_name(name: str) -> str:
     """One spelling to match by: `L_F_Paw`, `LeftFrontPaw` and `front paw (left)` give `left_front_paw`."""
-    words = [part for word in _WORD.findall(name) for part in _parts(word.lower())]
+    words = [part for word in _WORD.findall(normalize("NFC", name)) for part in _parts(word.lower())]
     sides = [word for word in words if word in _SIDES]
     side = ""
     if len(sides) == 1 and len(words) > 1:

@@ -1,5 +1,6 @@
 """Skeleton files: names for labels that lack them, mirror pairs, and renames."""
 
+import math
 import re
 import tomllib
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,10 @@ class SkeletonFile:
     mirror_pairs: tuple[Any, ...] = ()
     sigmas: tuple[float, ...] = ()
     rename: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if wrong := [sigma for sigma in self.sigmas if not 0 < sigma < math.inf]:
+            raise SpacError(f"A skeleton's sigmas must be numbers above zero, not {wrong[0]}.")
 
     @classmethod
     def of(cls, skeleton: Skeleton) -> "SkeletonFile":

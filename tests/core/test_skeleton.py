@@ -51,3 +51,7 @@ def test_a_union_keeps_order_and_pairs():
 def test_two_names_for_one_point_are_refused():
     with pytest.raises(SpacError, match="mean the same point"):
         Skeleton.from_names(["L_Eye", "left_eye"])
+
+
+def test_an_accent_matches_however_it_is_stored():
+    assert canonical_name("E\u0301paule left") == canonical_name("\u00c9paule left")

@@ -71,3 +71,10 @@ def test_renames_bring_mirror_pairs_and_move_no_point(tmp_path):
 def test_mistakes_get_one_clear_line(tmp_path, names, text, message):
     with pytest.raises(SpacError, match=message):
         read(tmp_path, names, text)
+
+
+@pytest.mark.parametrize("sigma", [".nan", ".inf", "0"])
+def test_a_sigma_that_measures_nothing_is_refused(tmp_path, sigma):
+    (tmp_path / "skeleton.yaml").write_text(f"names: [nose, tail]\nsigmas: [0.02, {sigma}]\n")
+    with pytest.raises(SpacError, match="above zero"):
+        read_skeleton(tmp_path / "skeleton.yaml")

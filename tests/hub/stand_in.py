@@ -142,6 +142,8 @@ class Handler(BaseHTTPRequestHandler):
     def store(self, oid):
         if self.server.blob_limit is not None and len(self.server.blobs) >= self.server.blob_limit:
             return self.reply({"error": "Storage is unavailable"}, 507)
+        if hashlib.sha256(self.body).hexdigest() != oid:
+            return self.reply({"error": "The file was cut short"}, 400)
         self.server.blobs[oid] = self.body
         self.server.stored.append(oid)
         return self.reply({})
