@@ -4,6 +4,7 @@ Options that the user leaves out are not passed on, so each default stands once,
 """
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -53,7 +54,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one verb and give its exit status. Results go to stdout; progress and mistakes go to stderr."""
-    options = vars(_parse(sys.argv[1:] if arguments is None else arguments))
+    if arguments is None:
+        arguments = sys.argv[1:]
+        gc.set_threshold(*gc.get_threshold()[:2], 200)  # full collections add a second to importing torch and its kin
+    options = vars(_parse(arguments))
     verb = options.pop("verb")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may not take users' non-Latin names

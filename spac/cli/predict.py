@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--whole-frame", action="store_true", help="take each picture as one animal, with no detector")
     add("--species", metavar="NAME", help="what to call the animals found (default: animal)")
     add("--detector", metavar="DIR|HUB_ID", help="a transformers object detector (default: facebook/detr-resnet-50)")
-    add("--detector-size", type=int, metavar="PIXELS", help="shorter side (default: 416, then 800 if none is near)")
+    add("--detector-size", type=int, metavar="PIXELS", help="shorter side (default: 256, and more for distant animals)")
     add("--detector-class", dest="detector_classes", action="append", metavar="NAME", help="repeat for several")
     add("--min-box-score", type=float, metavar="SCORE", help="lower finds more animals, and more false ones (0.7)")
 

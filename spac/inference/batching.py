@@ -1,14 +1,20 @@
 """Pictures from any number of files, through the networks a few at a time."""
 
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from spac.core.arrays import Array
 from spac.core.dataset import Record
+from spac.core.errors import SpacError
+from spac.core.images import read_image
+from spac.core.prefetching import map_ahead
 from spac.inference.predictor import KeypointModel
 
 _MOST_PICTURES, _MOST_BYTES = 16, 100_000_000
+_MOST_READERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +25,20 @@ class Picture:
     image: Array
     video: str | None = None  # the name of the video that it is a frame of
     rate: Fraction = Fraction(1)  # at which that video's pictures follow each other, per second
+
+
+def with_images(records: Iterable[Record]) -> Iterator[tuple[Record, Array | SpacError]]:
+    """Each record with its pixels, or with why it has none. Threads decode the next ones while the networks run."""
+
+    def read(record: Record) -> tuple[Record, Array | SpacError]:
+        try:
+            return record, read_image(record.image)
+        except SpacError as error:
+            return record, error
+
+    readers = min(_MOST_READERS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(readers) as pool:
+        yield from map_ahead(pool, read, records, readers)
 
 
 def in_batches(pictures: Iterable[Picture]) -> Iterator[list[Picture]]:

@@ -17,6 +17,7 @@ SIZES, FAST_SIZES, LARGEST_SIZE = (256, 416, 800), (320,), 2048
 MIN_SCORE = 0.7
 
 _LONGEST_ASPECT = 5 / 3
+_AVERAGED = 3  # pixels across for each one shown: enough against aliasing, and far quicker than all of a large photo
 _DUPLICATE_OVERLAP = 0.7
 _DISTANT = 0.3  # an animal's longer side over the picture's shorter one
 # The animal classes of COCO, Objects365 and Open Images that have limbs to find.
@@ -143,7 +144,12 @@ def _scaled(image: Array, size: int) -> Array:
     sides = np.array(image.shape[1::-1])
     scale = min(size / sides.min(), _LONGEST_ASPECT * size / sides.max())
     target = np.maximum((sides * scale).round().astype(int), 32).tolist()
-    return cv2.resize(image, target, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    step = max(1, int(1 / (_AVERAGED * scale)))
+    return cv2.resize(
+        image[::step, ::step],
+        target,
+        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
+    )
 
 
 def _streamlined(network: Any) -> Any:

@@ -10,10 +10,9 @@ from tqdm import tqdm
 from spac.core.arrays import Array
 from spac.core.dataset import Record
 from spac.core.errors import SpacError
-from spac.core.images import read_image
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import Skeleton
-from spac.inference.batching import Picture, in_batches
+from spac.inference.batching import Picture, in_batches, with_images
 from spac.inference.inputs import MediaFile
 from spac.inference.predictor import BoxFinder
 from spac.inference.status import InputStatus
@@ -57,12 +56,10 @@ class Finder:
         waiting: list[InputStatus] = []
 
         def readable() -> Iterator[Picture]:
-            for record in records:
+            for record, image in with_images(records):
                 self.statuses.append(status := InputStatus(record.name))
-                try:
-                    image = read_image(record.image)
-                except SpacError as error:
-                    status.fail(error)
+                if isinstance(image, SpacError):
+                    status.fail(image)
                     continue
                 waiting.append(status)
                 yield Picture(replace(record, size=(image.shape[1], image.shape[0])), image)

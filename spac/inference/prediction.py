@@ -7,13 +7,12 @@ from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.images import read_image
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
 from spac.formats import read_dataset, read_skeleton, write_predictions
 from spac.formats.assembly import UNKNOWN_SPECIES
 from spac.inference import detection
-from spac.inference.batching import Picture, with_keypoints
+from spac.inference.batching import Picture, with_images, with_keypoints
 from spac.inference.finding import Finder, progress
 from spac.inference.inputs import MediaFile, find_media, is_labels
 from spac.inference.overlays import require_overlay_folder, with_overlays
@@ -54,7 +53,7 @@ def predict(
 
     A label file gives its boxes, unless `detect` or `whole_frame` is set. Otherwise `detector` finds the animals.
     Of a video, one frame in `every` is predicted, and the detector sees one of those in `detect_every`.
-    `fast` skips the mirrored pass, and runs the detector smaller and on fewer frames.
+    `fast` skips the mirrored pass, and gives the detector one small look at fewer frames.
     `keypoints` is a skeleton's name or file: only its keypoints are written, in its order.
     """
     out = Path(out)
@@ -97,8 +96,14 @@ def predict(
 
 def predict_dataset(model: KeypointModel, dataset: Dataset, *, flip_test: bool = True) -> Iterator[Record]:
     """Each record in order, with the model's keypoints in its boxes. An unreadable picture raises."""
-    pictures = (Picture(record, read_image(record.image)) for record in progress(dataset.records))
-    return (picture.record for picture in with_keypoints(model, pictures, flip_test=flip_test))
+
+    def pictures() -> Iterator[Picture]:
+        for record, image in with_images(progress(dataset.records)):
+            if isinstance(image, SpacError):
+                raise image
+            yield Picture(record, image)
+
+    return (picture.record for picture in with_keypoints(model, pictures(), flip_test=flip_test))
 
 
 def _subset(source: str | Path, known: Skeleton) -> Skeleton:

@@ -4,13 +4,13 @@ import os
 import signal
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 from spac.core.errors import SpacError
+from spac.core.prefetching import map_ahead
 
 Result = TypeVar("Result")
 
@@ -47,14 +47,8 @@ class RenderPool:
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         """Results in order. Workers keep two items each ahead of the reader, and no more."""
-        pending = deque[Future[Result]]()
         with self._running() as executor:
-            for item in items:
-                pending.append(executor.submit(function, item))
-                if len(pending) > 2 * self.workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from map_ahead(executor, function, items, 2 * self.workers)
 
     def close(self) -> None:
         with self._lock:

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from spac.core.errors import SpacError
-from spac.inference.detection import Detector, _streamlined, animal_classes, without_duplicates
+from spac.inference.detection import Detector, _scaled, _streamlined, animal_classes, without_duplicates
 
 LABELS = dict(enumerate(["person", "chair", "cow", "elephant"]))
 
@@ -75,6 +75,14 @@ def test_folding_the_norms_changes_no_answer(folder):
     with torch.no_grad():
         ours, theirs = (network.model.backbone.model(pixels).feature_maps[0] for network in (folded, stock))
     torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("shape", "scaled"), [((2000, 3000), (64, 96)), ((2, 30000), (32, 107))])
+def test_a_large_picture_is_scaled_without_moving(shape, scaled):
+    picture = np.zeros((*shape, 3), np.uint8)
+    picture[:, shape[1] // 2 :] = 200
+    small = _scaled(picture, 64)
+    assert small.shape[:2] == scaled and small.mean() == pytest.approx(100, abs=1)
 
 
 def test_which_classes_count():
