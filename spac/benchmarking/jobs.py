@@ -31,10 +31,16 @@ Speeds = tuple[float, float]  # ours and the baseline's, in items a second
 _SPECIES = ("zebra", "rhino")
 
 
-def bench(*, count: int = 256) -> dict[str, dict[str, float]]:
-    """Items a second for `generate`, `train`, `predict` and `photo`. `count` renders set the size of every job."""
+def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, dict[str, float]]:
+    """Items a second for `generate`, `train`, `predict` and `photo`. `count` renders set the size of every job.
+
+    With a folder of `photos`, the last job takes some of those in place of renders.
+    """
     if count < 16:
         raise SpacError("--count must be 16 or more.")
+    own = [] if photos is None else find_images(photos)
+    if photos is not None and not own:
+        raise SpacError(f"There is no photo in {photos}.")
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         speeds = {"generate": _generate(folder / "renders", count)}
@@ -43,7 +49,9 @@ def bench(*, count: int = 256) -> dict[str, dict[str, float]]:
         speeds["train"] = _train(renders, baseline, folder / "run", steps=max(1, count // 32))
         convert(folder / "renders", to="coco", out=folder / "coco")
         speeds["predict"] = _predict(folder, baseline)
-        speeds["photo"] = _photo(find_images(folder / "coco")[: max(1, count // 32)], baseline, folder / "photos.json")
+        pictures, wanted = own or find_images(folder / "coco"), count // 16
+        spread = pictures[:: max(1, len(pictures) // wanted)][:wanted]
+        speeds["photo"] = _photo(spread, baseline, folder / "photos.json")
     return {
         job: {"ours": round(ours, 3), "baseline": round(theirs, 3), "ratio": round(ours / theirs, 2)}
         for job, (ours, theirs) in speeds.items()

@@ -9,6 +9,7 @@ import spac
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--count", type=int, metavar="N", help="renders to make; the other jobs scale with it (256)")
+    parser.add_argument("--photos", metavar="DIR", help="time the photo job on your own photos, not on renders")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 

@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="leave the lowest blocks or stages alone (default: half, with adapters)",
     )
+    add("--repeats", type=int, metavar="N", help="steps on each batch: quicker, but less accurate (default: 1)")
     add("--unfreeze-until", type=float, metavar="SHARE", help="thaw stage by stage over this share of the run")
     add("--synthetic-share", type=float, metavar="SHARE", help="of the crops, beside photos (default: to suit them)")
     add("--validation-share", type=float, metavar="SHARE", help=f"of the photos (default: {Recipe.validation_share})")

@@ -11,7 +11,7 @@ from spac.models.config import ModelConfig
 _PEAK_SIGMA = 1.5  # in cells: mass this close together counts as one peak
 _REFINEMENTS = 6
 SCORE_RADIUS = 0.1  # of the box's side
-SURE_SCORE = 0.7  # when every keypoint scores this much, a look in the mirror has almost nothing to add
+SURE_SCORE = 0.9  # when every keypoint scores this much, a look in the mirror has almost nothing to add
 
 
 def cells_to_crop(config: ModelConfig) -> Array:

@@ -1,7 +1,6 @@
 """Augmented crops with their targets. Each depends only on (seed, step, slot), never on who makes it."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -127,13 +126,13 @@ class CropMaker:
         return found
 
 
-class _Steps(data.Dataset):
+class _Batches(data.Dataset):
     def __init__(self, maker: CropMaker, rank: int, ranks: int) -> None:
         self.maker, self.rank, self.ranks = maker, rank, ranks
 
-    def __getitem__(self, step: int) -> Batch | SpacError:
+    def __getitem__(self, number: int) -> Batch | SpacError:
         size = self.maker.recipe.batch_size
-        first = (step * self.ranks + self.rank) * size
+        first = (number * self.ranks + self.rank) * size
         try:
             return self.maker.batch(range(first, first + size))
         except SpacError as error:
@@ -151,12 +150,12 @@ def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
 
 
-def batches(maker: CropMaker, first_step: int, workers: int, rank: int = 0, ranks: int = 1) -> Iterator[Batch]:
-    """One process's batches from a step onward, made ahead by `workers` processes."""
+def batches(maker: CropMaker, numbers: Iterable[int], workers: int, rank: int = 0, ranks: int = 1) -> Iterator[Batch]:
+    """One process's share of the batches with these numbers, made ahead by `workers` processes."""
     loader = data.DataLoader(
-        _Steps(maker, rank, ranks),
+        _Batches(maker, rank, ranks),
         batch_size=None,
-        sampler=itertools.count(first_step),
+        sampler=numbers,
         num_workers=workers,
         worker_init_fn=_start_worker,
         multiprocessing_context=_fresh_processes() if workers else None,

@@ -1,5 +1,6 @@
 """A run's folder: whose it is, and the checkpoint from which it resumes."""
 
+import io
 import json
 import os
 import pickle
@@ -12,7 +13,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from spac.core.errors import SpacError
-from spac.formats.parquet_folder import replacing
+from spac.formats.parquet_folder import PARTIAL, replacing, write_whole
 from spac.models.config import WEIGHTS_FILE
 
 SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = "spac-run.json", "checkpoint.pt", "report.json", "logs"
@@ -36,6 +37,8 @@ def locked(out: Path) -> Iterator[None]:
     except Timeout as error:
         raise SpacError(f"Another run is training into {out}. Wait for it, or choose another --out.") from error
     with lock:
+        for leftover in out.glob(f".*{PARTIAL}"):  # of a run that was killed while it saved
+            leftover.unlink()
         yield
 
 
@@ -44,7 +47,7 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
     path, text = out / SETTINGS_FILE, json.dumps(settings, indent=1)
     # A run that stopped before it saved anything has nothing to lose.
     if not any((out / name).exists() for name in (CHECKPOINT_FILE, WEIGHTS_FILE, REPORT_FILE)):
-        path.write_text(text, encoding="utf-8")
+        write_whole(path, text)
     theirs = read_json(path)
     if changed := [name for name, value in json.loads(text).items() if theirs.get(name) != value]:
         raise SpacError(
@@ -61,8 +64,10 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_checkpoint(out: Path, state: dict[str, Any]) -> None:
+    content = io.BytesIO()
+    torch.save(state, content)  # writing to a file, torch can hide a full disk behind an error of its own
     with replacing(out / CHECKPOINT_FILE) as partial, partial.open("wb") as file:
-        torch.save(state, file)
+        file.write(content.getbuffer())
         file.flush()
         os.fsync(file.fileno())
 

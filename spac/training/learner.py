@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from spac.core.errors import SpacError
 from spac.models.heatmaps import cross_entropy
 from spac.models.network import PoseNetwork, State
 from spac.models.precision import autocast, fastest_dtype
+from spac.models.transformer import Midway
 from spac.training.batches import Batch
 from spac.training.ranks import Ranks
 from spac.training.recipe import Recipe
@@ -26,6 +27,21 @@ def copied(state: State) -> State:
     return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
 
 
+def _frozen_stages(network: PoseNetwork, recipe: Recipe) -> int:
+    stages = len(network.backbone.stages())
+    frozen = (stages // 2 if network.has_adapters else 0) if recipe.frozen_blocks is None else recipe.frozen_blocks
+    if frozen > stages:
+        raise SpacError(f"Cannot freeze {frozen} blocks: {network.config.backbone} has {stages}.")
+    return frozen
+
+
+class Lesson(NamedTuple):
+    """A batch on the device, with what a transformer's frozen blocks make of it."""
+
+    batch: Batch
+    midway: Midway | None
+
+
 class Learner:
     """Trains `network` in place."""
 
@@ -33,6 +49,7 @@ class Learner:
         self.network, self.recipe, self.ranks = network, recipe, ranks
         self.dtype = fastest_dtype(ranks.device) if recipe.mixed_precision else torch.float32
         self.scaler = torch.amp.GradScaler(ranks.device.type, enabled=self.dtype == torch.float16)
+        self.frozen = _frozen_stages(network, recipe)
         self.optimizer = torch.optim.AdamW(self._groups(pretrained), betas=(0.9, 0.98), fused=True)
         self.live = network.learned_state()
         self.mean = {name: tensor.clone() for name, tensor in self.live.items() if tensor.is_floating_point()}
@@ -40,13 +57,9 @@ class Learner:
 
     def _groups(self, pretrained: bool) -> list[dict[str, Any]]:
         recipe, network, stages = self.recipe, self.network, self.network.backbone.stages()
-        adapted = network.shape is not None and network.config.rank > 0
-        frozen = (len(stages) // 2 if adapted else 0) if recipe.frozen_blocks is None else recipe.frozen_blocks
-        if frozen > len(stages):
-            raise SpacError(f"Cannot freeze {frozen} blocks: {network.config.backbone} has {len(stages)}.")
         own_rate = recipe.backbone_rate or (1e-4 if network.shape else 5e-4)
-        rate = recipe.adapter_rate if adapted else own_rate if pretrained else recipe.learning_rate
-        thawing = stages[frozen:][::-1]
+        rate = recipe.adapter_rate if network.has_adapters else own_rate if pretrained else recipe.learning_rate
+        thawing = stages[self.frozen :][::-1]
         sets: list[tuple[list[nn.Parameter], float, float]] = [
             (list(network.decoder.readout.parameters()), recipe.learning_rate * recipe.readout_boost, 0.0),
             (list(network.decoder.trunk.parameters()), recipe.learning_rate, 0.0),
@@ -64,14 +77,19 @@ class Learner:
             for (peak, start, decay), members in groups.items()
         ]
 
-    def step(self, batch: Batch, number: int, progress: float) -> Tensor:
-        """Learn from a batch, and give the loss for each supervised point. `number` counts from zero."""
-        learning = self._schedule(progress)
-        if not self.network.training:
-            self.network.train()
+    def prepare(self, batch: Batch) -> Lesson:
+        """The part of a step that learning does not change."""
         batch = batch.to(self.ranks.device)
+        if self.network.shape is None or not self.frozen:
+            return Lesson(batch, None)
+        with torch.no_grad(), autocast(self.ranks.device, self.dtype):
+            return Lesson(batch, self._training().begin(batch.pixels, self.frozen))
+
+    def step(self, lesson: Lesson, number: int, progress: float) -> Tensor:
+        """Learn from a batch, and give the loss for each supervised point. `number` counts from zero."""
+        learning, network, (batch, midway) = self._schedule(progress), self._training(), lesson
         with autocast(self.ranks.device, self.dtype):
-            logits = self.network(batch.pixels)
+            logits = network(batch.pixels) if midway is None else network.finish(midway)
         loss = masked_loss(logits, batch, self.recipe.sigma)
         self.scaler.scale(loss).backward()
         self.ranks.average([parameter.grad for parameter in learning if parameter.grad is not None])
@@ -84,6 +102,9 @@ class Learner:
         share = 1 / (1 + self.recipe.averaging * number)
         torch._foreach_lerp_(list(self.mean.values()), [self.live[name] for name in self.mean], share)
         return loss.detach() / batch.supervised.float().mean().clamp(min=1e-6)
+
+    def _training(self) -> PoseNetwork:
+        return self.network if self.network.training else self.network.train()
 
     def _schedule(self, progress: float) -> list[nn.Parameter]:
         """Set the rates, thaw what is due, and give the parameters that now learn."""

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,11 +15,12 @@ from tqdm import tqdm
 from spac.core.errors import SpacError
 from spac.models.network import State
 from spac.training import folder, validation
-from spac.training.batches import Batch, CropMaker, batches
-from spac.training.learner import Learner, copied
+from spac.training.batches import CropMaker, batches
+from spac.training.learner import Learner, Lesson, copied
 from spac.training.planning import Plan
 from spac.training.ranks import Ranks
 from spac.training.readout_fitting import fit_readout
+from spac.training.repeating import Rounds
 from spac.training.splitting import sample_for_scoring
 from spac.training.validation import Check
 
@@ -92,9 +93,12 @@ class Loop:
 
     def _train_until(self, end: float, rejoined: bool) -> None:
         history, ranks, checks = self.history, self.ranks, self.plan.recipe.checks
-        source: Iterator[Batch] = batches(
-            self._maker("training", rejoined), history.step, self.workers, ranks.index, ranks.count
-        )
+        maker = self._maker("training", rejoined)
+
+        def lessons(numbers: Iterable[int]) -> Iterator[Lesson]:
+            return map(self.learner.prepare, batches(maker, numbers, self.workers, ranks.index, ranks.count))
+
+        source = Rounds.fitting(self.plan.steps, self.plan.recipe.repeats or 1).repeat(lessons, history.step)
         while history.progress < end:
             earlier = history.progress
             # Each step takes the rate of its middle, so the first is not wasted at zero.

@@ -51,6 +51,7 @@ class Recipe:
     gradient_limit: float = 5.0
     averaging: float = 0.1  # the saved weights are a mean over about this share of the steps; 0 for none
     frozen_blocks: int | None = None  # lowest blocks or stages left alone: half of those with adapters, else none
+    repeats: int | None = None  # steps taken on each batch, which passes the frozen blocks only once; 1 if None
     unfreeze_until: float = 0.0  # share of the run over which the others thaw, from the top down
     mixed_precision: bool = True  # where the hardware has it
 
@@ -76,6 +77,8 @@ class Recipe:
                 raise SpacError(f"{_spoken(name)} must be at least 0 and below 1, not {getattr(self, name)}.")
         if (self.frozen_blocks or 0) < 0:
             raise SpacError("The number of frozen blocks cannot be negative.")
+        if self.repeats is not None and self.repeats < 1:
+            raise SpacError(f"The repeats must be 1 or more, not {self.repeats}.")
 
     def rate_at(self, progress: float) -> float:
         """The share of the highest learning rates to use, at a progress from 0 to 1."""

@@ -1,5 +1,6 @@
 """`spac.train`: from labels to a saved model and its report."""
 
+import errno
 import logging
 import math
 from collections.abc import Sequence
@@ -78,10 +79,14 @@ def train(
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
         try:
             history = loop.run()
+            return ranks.on_first(lambda: close_run(plan, history, out, ranks.count, left_out))
         except KeyboardInterrupt:
             log.warning("Run the same command again to resume.")
             raise
-        return ranks.on_first(lambda: close_run(plan, history, out, ranks.count, left_out))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise SpacError(f"There is no room left for {out}. Make some, and the same command resumes.") from error
 
 
 def _check_numbers(steps: int | None, minutes: float | None, seed: int, workers: int | None) -> None:

@@ -65,14 +65,16 @@ def test_each_effect_changes_a_copy(effect):
 
 def test_workers_do_not_change_the_crops(tmp_path):
     crops = maker([dots(tmp_path, 4)], Augmentation(), batch_size=3)
-    torch.testing.assert_close(next(batches(crops, 5, workers=2)), next(batches(crops, 5, workers=0)), rtol=0, atol=0)
+    torch.testing.assert_close(
+        next(batches(crops, [5], workers=2)), next(batches(crops, [5], workers=0)), rtol=0, atol=0
+    )
 
 
 def test_a_worker_s_refusal_arrives_as_one_line(tmp_path):
     data = dots(tmp_path, 1)
     data.records[0].image.unlink()
     with pytest.raises(SpacError, match=r"^The picture .* is missing\.$"):
-        next(batches(maker([data]), 0, workers=1))
+        next(batches(maker([data]), [0], workers=1))
 
 
 def test_renders_get_their_share_and_photos_are_drawn_evenly(tmp_path):

@@ -1,5 +1,7 @@
+import errno
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -96,6 +98,35 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch, no_plot
     assert (resumed.losses, resumed.checks) == (whole.losses, whole.checks)
 
 
+def train_on_dots(place, out):
+    return spac.train(dots(Path(place), 6), out=out, steps=8, recipe=replace(QUICK, frozen_blocks=1, repeats=2))
+
+
+def killed_while_saving(place, out):
+    saves = iter(range(4))
+    os.fsync = lambda _: next(saves) == 3 and os.kill(os.getpid(), signal.SIGKILL)
+    train_on_dots(place, out)
+
+
+def test_a_run_survives_a_kill_and_then_a_full_disk(tmp_path, monkeypatch, no_plots):
+    out, script = tmp_path / "cut", "import sys, tests.training.test_train as t; t.killed_while_saving(*sys.argv[1:])"
+    alike = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    killed = subprocess.run([sys.executable, "-c", script, tmp_path, out], cwd=Path(__file__).parents[2], env=alike)
+    assert killed.returncode == -signal.SIGKILL
+
+    def no_room(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(SpacError, match=r"no room left.*resumes"):
+        patch.setattr(os, "fsync", no_room)
+        train_on_dots(tmp_path, out)
+    assert folder.read_checkpoint(out)["history"]["step"] == 3
+    train_on_dots(tmp_path, out)
+    train_on_dots(tmp_path, tmp_path / "whole")
+    torch.testing.assert_close(weights(out), weights(tmp_path / "whole"), rtol=0, atol=0)
+    assert not list(out.glob("*.partial"))
+
+
 def test_the_best_checkpoint_is_the_one_saved(tmp_path, monkeypatch, no_plots):
     monkeypatch.setattr("spac.training.validation.Check.clearly_beats", lambda self, other: True)
     recipe = replace(QUICK, few_photos=60)
@@ -164,7 +195,7 @@ def changed_by_steps(config, recipe, tmp_path, progresses):
     batch = CropMaker([data], data.skeleton, config, recipe, 0, "test").batch(range(2))
     for number, progress in enumerate(progresses):
         before = {name: tensor.clone() for name, tensor in network.named_parameters()}
-        assert teacher.step(batch, number, progress).isfinite()
+        assert teacher.step(teacher.prepare(batch), number, progress).isfinite()
         yield {name for name, tensor in network.named_parameters() if not torch.equal(tensor, before[name])}
 
 
