@@ -22,7 +22,7 @@ _STRIPES_A_TEXTURE = 16
 def _noise(points: Array, size: float | tuple[float, float, float], rng: np.random.Generator) -> Array:
     """Smooth noise of deviation about 1, with blobs about `size` across."""
     waves = (rng.normal(0, 2.2, (3, 12)) / np.reshape(size, (-1, 1))).astype(np.float32)
-    return np.sin(points @ waves + rng.uniform(0, 7, 12).astype(np.float32)) @ np.full(12, 6**-0.5, np.float32)
+    return np.full(12, 6**-0.5, np.float32) @ np.sin(waves.T @ points.T + rng.uniform(0, 7, (12, 1)).astype(np.float32))
 
 
 def _ramp(values: Array, zero: float, one: float) -> Array:
@@ -57,7 +57,8 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
     bare = np.zeros(len(points), np.float32)  # 1 where the pattern is kept off
 
     def cover(color: Array, amount: Array) -> None:
-        colors[:] = _mix(colors, color, amount)
+        touched = np.flatnonzero(amount)
+        colors[touched] = _mix(colors[touched], color, amount[touched])
         np.maximum(bare, amount, out=bare)
 
     colors[:] = _mix(colors, _WHITE, underside * skin.pale_belly * rng.uniform(0.4, 1))

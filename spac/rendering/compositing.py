@@ -44,7 +44,7 @@ def compose(
     raster = rasterize([_lit(actor, light, camera) for actor in actors], camera)
 
     daylight = np.ones(3) if light.night else light.on_ground
-    background = cv2.multiply(backdrop, (*daylight, 0))
+    background = cv2.transform(backdrop, np.diag(daylight))
     background = multiplied(background, ground_shadow([_skin_points(actor) for actor in actors], light, camera))
     prop_depth = paint_props(background, props, camera, daylight)
     background = _defocus(background, prop_depth, camera, rng)

@@ -95,13 +95,14 @@ def _ground(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Gener
     metres = scale * rng.uniform(0.015, 0.05)
     to_pixels = camera.ground_to_pixels @ np.diag([metres, metres, 1])
     to_texture = np.linalg.inv(to_pixels)
-    # Wrapping here keeps texture coordinates small near the horizon, where OpenCV's own would crawl.
     x, y = np.arange(camera.size[0], dtype=np.float32), np.arange(camera.size[1], dtype=np.float32)[:, None]
     u, v, w = (a * x + (b * y + c) for a, b, c in to_texture.tolist())
     w = np.maximum(w, 1 / (camera.distance * 60))
-    image = cv2.remap(
-        texture, (u / w).clip(-2e3, 2e3), (v / w).clip(-2e3, 2e3), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
-    )
+    # The texture repeats with its mirror images. Wrapping here is far quicker than OpenCV's border.
+    period = 2 * len(texture)
+    tile = cv2.copyMakeBorder(texture, 0, len(texture) + 2, 0, len(texture) + 2, cv2.BORDER_REFLECT)
+    u, v = ((along / w).clip(-2e3, 2e3) for along in (u, v))
+    image = cv2.remap(tile, u - period * np.floor(u / period), v - period * np.floor(v / period), cv2.INTER_LINEAR)
     grain = rng.standard_normal(
         (camera.size[1] // rng.integers(2, 4), camera.size[0] // rng.integers(2, 6)), np.float32
     )

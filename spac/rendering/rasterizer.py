@@ -7,6 +7,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+import cv2
 import numpy as np
 
 from spac.core.arrays import Array
@@ -61,9 +62,10 @@ def start_opengl() -> tuple[ModuleType, Any]:
 
 def rasterize(meshes: list[LitMesh], camera: Camera) -> Raster:
     pyrender, renderer = start_opengl()
-    renderer.viewport_width, renderer.viewport_height = camera.size
+    start, stop = _window(meshes, camera)
+    renderer.viewport_width, renderer.viewport_height = (stop - start).tolist()
     scene = pyrender.Scene(bg_color=(0.0, 0.0, 0.0, 0.0))
-    (fx, _, cx), (_, fy, cy), _ = camera.intrinsics
+    (fx, fy, _), (cx, cy) = camera.intrinsics.diagonal(), camera.intrinsics[:2, 2] - start
     lens = pyrender.IntrinsicsCamera(fx, fy, cx, cy, znear=camera.distance / 20, zfar=camera.distance * 20)
     scene.add(lens, pose=np.linalg.inv(camera.world_to_camera) @ np.diag([1, -1, -1, 1]))
     nodes = {scene.add(_mesh(pyrender, mesh)): number for number, mesh in enumerate(meshes, start=1)}
@@ -71,7 +73,20 @@ def rasterize(meshes: list[LitMesh], camera: Camera) -> Raster:
     color, _ = renderer.render(scene, flags.FLAT | flags.RGBA)
     # Only this pass samples at pixel centres.
     ids, depth = renderer.render(scene, flags.SEG, seg_node_map=nodes)
-    return Raster(color, ids[..., 0], depth)
+    (left, top), (right, bottom) = start, camera.size - stop
+    return Raster(
+        *(
+            cv2.copyMakeBorder(layer, top, bottom, left, right, cv2.BORDER_CONSTANT)
+            for layer in (color, ids[..., 0], depth)
+        )
+    )
+
+
+def _window(meshes: list[LitMesh], camera: Camera) -> tuple[Array, Array]:
+    """The corners of the part of the frame that the meshes can touch. Software OpenGL pays for every pixel."""
+    pixels = np.concatenate([camera.project(mesh.vertices)[0] for mesh in meshes]).T.copy()
+    start = np.clip(pixels.min(axis=1) - 1, 0, np.array(camera.size) - 1).astype(int)
+    return start, np.clip(pixels.max(axis=1) + 2, start + 1, camera.size).astype(int)
 
 
 def _mesh(pyrender: ModuleType, mesh: LitMesh) -> Any:
