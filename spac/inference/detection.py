@@ -18,6 +18,7 @@ MIN_SCORE = 0.7
 
 _LONGEST_ASPECT = 5 / 3
 _AVERAGED = 3  # pixels across for each one shown: enough against aliasing, and far quicker than all of a large photo
+_CPU_BATCH_PIXELS = 512**2  # larger batches take more memory and no less time
 _DUPLICATE_OVERLAP = 0.7
 _DISTANT = 0.3  # an animal's longer side over the picture's shorter one
 # The animal classes of COCO, Objects365 and Open Images that have limbs to find.
@@ -63,7 +64,7 @@ class Detector:
         found = [np.empty((0, 4))] * len(images)
         for look, size in enumerate(self._sizes):
             unsettled = [n for n, image in enumerate(images) if self._needs(look, _are_near(image, found[n]))]
-            for batch in self._batches(unsettled, images):
+            for batch in self._batches(unsettled, images, size):
                 for n, boxes in zip(batch, self._detect([images[n] for n in batch], size), strict=True):
                     found[n] = boxes if len(boxes) else found[n]
         return found
@@ -73,11 +74,12 @@ class Detector:
             return bool(near.any() and not near.all())
         return not near.any()
 
-    def _batches(self, indices: list[int], images: Sequence[Array]) -> list[list[int]]:
-        if self._network.device.type == "cpu":  # where batches take more memory and no less time
-            return [[n] for n in indices]
+    def _batches(self, indices: list[int], images: Sequence[Array], size: int | None) -> list[list[int]]:
+        on_cpu = self._network.device.type == "cpu"
+        most = max(1, _CPU_BATCH_PIXELS // (size or LARGEST_SIZE) ** 2) if on_cpu else len(images)
         # Padding changes a detector's answer, so only pictures of one shape share a batch.
-        return [list(alike) for _, alike in groupby(indices, key=lambda n: images[n].shape)]
+        groups = [list(alike) for _, alike in groupby(indices, key=lambda n: images[n].shape)]
+        return [group[start : start + most] for group in groups for start in range(0, len(group), most)]
 
     def _detect(self, images: list[Array], size: int | None) -> list[Array]:
         import torch

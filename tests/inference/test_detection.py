@@ -65,6 +65,20 @@ def test_the_animals_in_sight_decide_the_next_size(folder, sides, sizes):
     assert shown == [(size, size) for size in sizes]
 
 
+def test_pictures_in_a_batch_get_their_own_boxes(folder):
+    detector, rng = Detector(folder, sizes=[64], min_score=0.01), np.random.default_rng(0)
+
+    def by_brightness(module, arguments, options, outputs):
+        outputs.logits[:] = torch.tensor([0, 0, 9, 0, 0])
+        outputs.pred_boxes[:] = options["pixel_values"].mean((1, 2, 3)).sigmoid()[:, None, None]
+
+    detector._network.register_forward_hook(by_brightness, with_kwargs=True)
+    images = [np.full((80, width, 3), rng.integers(256), np.uint8) for width in (80, 80, 120, 80, 80, 80)]
+    together = np.concatenate(detector(images))
+    assert len(np.unique(together, axis=0)) == 6
+    assert together == pytest.approx(np.concatenate([detector([image])[0] for image in images]), abs=1e-3)
+
+
 def test_folding_the_norms_changes_no_answer(folder):
     torch.manual_seed(0)
     stock = transformers.DetrForObjectDetection.from_pretrained(folder).eval()
