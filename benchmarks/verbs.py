@@ -91,9 +91,9 @@ def running_app() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     command = [sys.executable, "-u", "-m", "spac", "app", "--port", port, "--no-browser", "--style", "plain"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as app:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as app:
         try:
-            print(f"app start | {seconds(lambda: next(line for line in app.stdout or () if port in line)):.1f}")
+            print(f"app start | {seconds(lambda: next(line for line in app.stderr or () if port in line)):.1f}")
             yield f"http://127.0.0.1:{port}"
         finally:
             app.terminate()

@@ -64,9 +64,11 @@ class _CropsToKeypoints(nn.Module):
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         pixels = crops.float().permute(0, 3, 1, 2)
+        if self.mirror:  # in one batch, so that the network is traced once
+            pixels = torch.cat([pixels, pixels.index_select(3, self.mirror_columns)])
         maps = heatmaps.probabilities(self.network(pixels))
         if self.mirror:
-            mirrored = heatmaps.probabilities(self.network(pixels.index_select(3, self.mirror_columns)))
+            maps, mirrored = maps.unflatten(0, (2, crops.shape[0])).unbind()
             doubtful = heatmaps.are_doubtful(heatmaps.decode(maps, self.config)[1])[:, None, None, None]
             maps = torch.where(doubtful, heatmaps.with_mirror(maps, mirrored, self.mirror_order), maps)
         cells, scores = heatmaps.decode(maps, self.config)

@@ -74,12 +74,8 @@ def rasterize(meshes: list[LitMesh], camera: Camera) -> Raster:
     # Only this pass samples at pixel centres.
     ids, depth = renderer.render(scene, flags.SEG, seg_node_map=nodes)
     (left, top), (right, bottom) = start, camera.size - stop
-    return Raster(
-        *(
-            cv2.copyMakeBorder(layer, top, bottom, left, right, cv2.BORDER_CONSTANT)
-            for layer in (color, ids[..., 0], depth)
-        )
-    )
+    layers = (color, ids[..., 0], depth)
+    return Raster(*(cv2.copyMakeBorder(layer, top, bottom, left, right, cv2.BORDER_CONSTANT) for layer in layers))
 
 
 def _window(meshes: list[LitMesh], camera: Camera) -> tuple[Array, Array]:
