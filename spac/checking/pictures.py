@@ -16,9 +16,10 @@ from spac.core.arrays import Array
 from spac.core.dataset import Record
 from spac.core.errors import SpacError
 from spac.core.images import read_header, read_thumbnail
+from spac.core.prefetching import map_ahead
 
 _THUMBNAIL = 16
-_BATCH = 256
+_AHEAD = 256
 _LOOKALIKES_KEPT = 16  # for each band of the hash and split, so that a still camera's frames cost linear time
 _MIN_CORRELATION = 0.995
 _MAX_POSE_GAP = 0.03  # of the picture's sides
@@ -49,13 +50,9 @@ class _Loaded:
 
 def inspect_all(records: Sequence[Record]) -> list[Inspection]:
     """Decode every picture, a few at a time."""
-    progress = tqdm(total=len(records), desc="Checking", unit="picture", disable=None, delay=1)
-    found: list[Inspection] = []
-    with progress, ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        for start in range(0, len(records), _BATCH):
-            found += pool.map(_inspect, records[start : start + _BATCH])
-            progress.update(len(found) - start)
-    return found
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        found = map_ahead(pool, _inspect, records, _AHEAD)
+        return list(tqdm(found, total=len(records), desc="Checking", unit="picture", disable=None, delay=1))
 
 
 def picture_problems(records: Sequence[Record], inspections: Sequence[Inspection]) -> Iterator[Problem]:
