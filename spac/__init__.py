@@ -1,6 +1,6 @@
 """SPAC: animal pose models for species that have almost no labelled photos.
 
-Each verb of the command is a function here. They load on first use, so `import spac` is instant.
+Each verb of the command is a function here, beside the main types. They load on first use, so `import spac` is instant.
 """
 
 from spac.core.lazy import lazy_attributes
@@ -9,22 +9,28 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "generate": "synthesis.generation",
-    "stylize": "synthesis.repainting",
+    "stylize": "synthesis.generation",
     "prior": "synthesis.prior_building",
     "rig": "synthesis.rig_preview",
-    "train": "training",
+    "train": "training.run",
     "starter": "starter_recipe",
-    "predict": "inference",
-    "export": "inference",
+    "predict": "inference.prediction",
+    "export": "inference.onnx_export",
     "evaluate": "evaluation",
-    "compare": "comparison",
+    "compare": "comparison.experiments",
     "check": "checking",
     "convert": "conversion",
     "push": "hub",
     "deploy": "hub",
     "app": "ui",
-    "bench": "benchmarking.jobs",
+    "bench": "benchmarks.jobs",
+    "Dataset": "core.dataset",
+    "Keypoints": "core.keypoints",
+    "Skeleton": "core.skeleton",
     "SpacError": "core.errors",
+    "read_dataset": "formats",
+    "load_model": "models",
+    "Predictor": "inference.predictor",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_attributes(__name__, _HOMES)

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from spac.formats import read_dataset, write_dataset
-from spac.formats.writing import require_writable
+from spac.formats.writers import require_writable
 
 log = logging.getLogger(__name__)
 

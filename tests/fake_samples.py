@@ -11,8 +11,9 @@ from spac.core.keypoints import Keypoints
 from spac.core.pose import JOINTS
 from spac.core.sample import Geometry, Sample
 from spac.core.skeleton import AP10K
-from spac.formats.parquet_folder import Manifest
-from spac.synthesis.production import plan_splits, produce
+from spac.formats.parquet.manifest import Manifest
+from spac.formats.parquet.rows import encode_sample
+from spac.synthesis.dataset_writer import DatasetWriter, plan_splits
 
 SPECIES = ("zebra", "white rhino")
 BLOCK = 4
@@ -43,10 +44,12 @@ def fake_sample(index, seed=0, size=(48, 32)):
     )
 
 
-def fake_dataset(out, count=32, make_sample=fake_sample, *, settings=None, workers=1, rows=5, **options):
+def fake_dataset(out, count=32, make_sample=fake_sample, *, settings=None, rows=5):
+    """`make_sample` gives None to drop a picture."""
     manifest = Manifest(AP10K, True, {"count": count, **(settings or {})}, ("spac generate --species zebra",))
-    shards = plan_splits(map(fake_species, range(count)), rows)
-    return produce(out, manifest, shards, make_sample, block=BLOCK, workers=workers, **options)
+    writer = DatasetWriter(out, manifest, plan_splits(map(fake_species, range(count)), rows))
+    writer.write(sample and encode_sample(sample) for sample in map(make_sample, writer.indices))
+    return writer.finish()
 
 
 def run_snippet(card):

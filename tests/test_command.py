@@ -22,7 +22,7 @@ sys.exit(" ".join(sorted({{"torch", "OpenGL", "gradio", "scipy", "cv2"}} & set(s
 
 
 def test_every_verb_is_a_function():
-    assert set(VERBS) == set(spac.__all__) - {"SpacError"}
+    assert set(VERBS) == {name for name in spac.__all__ if name.isalpha() and name.islower()}
 
 
 def test_a_mistake_is_one_line(tmp_path, capsys):

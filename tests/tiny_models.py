@@ -9,9 +9,9 @@ from spac.core.dataset import Dataset, Record
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import Skeleton
 from spac.models import ModelConfig, PoseModel
-from spac.models.building import new_network
+from spac.models.backbones import new_network
 
-TINY = ModelConfig(weights="tests/tiny-dino", size=56, rank=4, taps=(0, -1), decoder_width=32)
+TINY = ModelConfig(weights="stand-in/tiny-dino", size=56, rank=4, taps=(0, -1), decoder_width=32)
 DOT_RADIUS = 8  # a guess lies about 30 pixels off
 DOTS = {"nose": "red", "tail": "lime", "withers": "blue"}
 

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from spac.checking.labels import label_problems
 from spac.checking.pictures import inspect_all, picture_problems
-from spac.checking.report import CheckReport, Problem
-from spac.checking.sheet import draw_sheet
+from spac.checking.report import CheckReport, Problem, draw_sheet
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.images import save_image
-from spac.formats.reading import read_quietly
+from spac.formats.readers import read_quietly
 
 __all__ = ["CheckReport", "Problem", "check", "find_problems"]
 

@@ -1,4 +1,4 @@
-"""The `spac` command. Each verb is a module here, with `add_arguments(parser)` and `run(**options)`.
+"""The `spac` command. Each verb has two functions in its family's module: `VERB_arguments` and `VERB`.
 
 Options that the user leaves out are not passed on, so each default stands once, in the verb's function.
 """
@@ -11,28 +11,29 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from spac import __version__
 from spac.core.errors import SpacError
 
-VERBS = {
-    "generate": "render a labelled synthetic dataset",
-    "stylize": "repaint a plain dataset in another style",
-    "prior": "learn a pose prior, or plot one",
-    "rig": "preview how a rigged glTF animal is read",
-    "train": "train a keypoint model",
-    "starter": "rebuild the bundled starter model",
-    "predict": "find keypoints in photos and videos",
-    "export": "write a model as ONNX",
-    "evaluate": "score a model or predictions against labels",
-    "compare": "measure what synthetic data adds to your labels",
-    "check": "look for faults in a label file",
-    "convert": "write labels in another format",
-    "push": "publish a dataset or model on the Hugging Face Hub",
-    "deploy": "publish the app as a Hugging Face Space",
-    "app": "open the app in a browser",
-    "bench": "time each job beside its baseline",
+VERBS = {  # each with its module and its summary
+    "generate": ("synthesis", "render a labelled synthetic dataset"),
+    "stylize": ("synthesis", "repaint a plain dataset in another style"),
+    "prior": ("synthesis", "learn a pose prior, or plot one"),
+    "rig": ("synthesis", "preview how a rigged glTF animal is read"),
+    "train": ("training", "train a keypoint model"),
+    "starter": ("training", "rebuild the bundled starter model"),
+    "predict": ("inference", "find keypoints in photos and videos"),
+    "export": ("inference", "write a model as ONNX"),
+    "evaluate": ("inference", "score a model or predictions against labels"),
+    "compare": ("training", "measure what synthetic data adds to your labels"),
+    "check": ("labels", "look for faults in a label file"),
+    "convert": ("labels", "write labels in another format"),
+    "push": ("publishing", "publish a dataset or model on the Hugging Face Hub"),
+    "deploy": ("publishing", "publish the app as a Hugging Face Space"),
+    "app": ("publishing", "open the app in a browser"),
+    "bench": ("training", "time each job beside its baseline"),
 }
 
 
@@ -41,14 +42,18 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
+def _module(verb: str) -> ModuleType:
+    return import_module(f"spac.cli.{VERBS[verb][0]}")
+
+
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="spac", description="Animal pose models from synthetic pictures and a few labels.")
     parser.add_argument("--version", action="version", version=f"spac {__version__}")
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
-    for verb, summary in VERBS.items():
+    for verb, (_, summary) in VERBS.items():
         options = verbs.add_parser(verb, help=summary, description=summary, argument_default=argparse.SUPPRESS)
         if verb in arguments[:1]:
-            import_module(f"spac.cli.{verb}").add_arguments(options)
+            getattr(_module(verb), f"{verb}_arguments")(options)
     return parser.parse_args(arguments or ["--help"])
 
 
@@ -65,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        return import_module(f"spac.cli.{verb}").run(**options) or 0
+        return getattr(_module(verb), verb)(**options) or 0
     except (SpacError, OSError) as error:
         if os.environ.get("SPAC_DEBUG"):
             raise

@@ -1,31 +1,34 @@
 """`spac compare`: SPAC-Net's experiments, on a user's own labels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from spac.comparison.embedding import describe_animals, plot_embedding
-from spac.comparison.photos import divide_photos
-from spac.comparison.results import PLOT_FILE, Comparison, Row
+from spac.comparison.results import PLOT_FILE, Comparison, Row, describe_animals, plot_embedding
 from spac.comparison.synthetic import SyntheticSet, given_sets, paper_sets
-from spac.core.dataset import Dataset
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
+from spac.core.seeds import stream
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
+from spac.evaluation import held_out_split
 from spac.evaluation.scoring import break_down_records, shared_skeleton
 from spac.formats import read_dataset
 from spac.inference import predict_dataset
 from spac.metrics import PointScores, pck
-from spac.models import load_model
+from spac.models import PoseModel, load_model
 from spac.training import train
 
 log = logging.getLogger(__name__)
 
+
 REAL_ONLY = "real only"
+
+
+_TEST_SHARE = 0.2  # SPAC-Net's 4:1
 
 
 def compare(
@@ -76,7 +79,7 @@ def compare(
         shared = shared_skeleton(shared, dataset.skeleton)
     training = {"backbone": backbone, "weights": weights, "decoder": decoder, "steps": steps, "seed": seed}
     trials = _Trials(out / "models", tested, shared, training)
-    for name, set_name, with_real in _plan(sets):
+    for name, set_name, with_real in _planned_rows(sets):
         if set_name in reasons:
             result.rows.append(Row(name, not_run=reasons[set_name]))
         else:
@@ -88,7 +91,7 @@ def compare(
     return result
 
 
-def _plan(sets: Sequence[SyntheticSet]) -> list[tuple[str, str, bool]]:
+def _planned_rows(sets: Sequence[SyntheticSet]) -> list[tuple[str, str, bool]]:
     """Each row's name, its synthetic set and whether it has the real photos."""
     rows = [(REAL_ONLY, "", True)]
     for each in sets:
@@ -141,11 +144,50 @@ class _Trials:
         return replace(row, gain=break_down_records(gains, records).mean)
 
 
-def _plot(model_folder: Path, real: Dataset, synthetic: dict[str, Dataset], path: Path) -> Path | None:
-    if find_spec("sklearn") is None:
-        log.warning("The t-SNE is not drawn, as scikit-learn is not installed.")
-        return None
+def _plot(model_folder: Path, real: Dataset, synthetic: dict[str, Dataset], path: Path) -> Path:
     model = load_model(model_folder)  # it has seen none of these pictures
+    assert isinstance(model, PoseModel)
     features = {name: describe_animals(model, dataset) for name, dataset in synthetic.items()}
     plot_embedding(describe_animals(model, real), features, path)
     return path
+
+
+def divide_photos(labels: Dataset, test: Dataset | None, most: int | None, seed: int) -> tuple[Dataset, Dataset]:
+    """Training and test photos, with none in both. `most` caps the training photos.
+
+    Without `test`, the labels' own test or validation split is taken, or else a random fifth.
+    """
+    own_split = held_out_split(labels)
+    records = [record for record in labels.records if record.keypoints.labelled.any()]
+    if test is not None:
+        test = test.split(name) if (name := held_out_split(test)) else test
+        if both := _places(records) & _places(test.records):
+            raise SpacError(f"{len(both)} test photos are also among the training labels, such as {min(both)}.")
+    elif own_split:
+        test = labels.split(own_split)
+    else:
+        places = _shuffled(records, seed)
+        held = set(places[: round(_TEST_SHARE * len(places))])
+        test = replace(labels, records=tuple(record for record in records if _place(record) in held))
+    tested = _places(test.records)
+    training = [record for record in records if _place(record) not in tested]
+    if most is not None:
+        kept = set(_shuffled([record for record in training if record.split in (None, "train")], seed)[:most])
+        training = [record for record in training if _place(record) in kept]
+    if not training or not test.records:
+        raise SpacError("There are too few labelled photos to both train and test on. Label more, or give --test.")
+    log.info("Learning from %d real photos, and testing on %d others.", len(training), len(test))
+    return replace(labels, records=tuple(training)), test
+
+
+def _place(record: Record) -> str:
+    return str(record.image.resolve() if isinstance(record.image, Path) else record.image)
+
+
+def _places(records: Iterable[Record]) -> set[str]:
+    return set(map(_place, records))
+
+
+def _shuffled(records: list[Record], seed: int) -> list[str]:
+    places = list(dict.fromkeys(map(_place, records)))
+    return [places[index] for index in stream(seed, 0, "comparison").permutation(len(places))]

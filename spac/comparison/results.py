@@ -1,15 +1,30 @@
-"""A comparison's rows, as data and as tables."""
+"""A comparison's rows as data and as tables, and the t-SNE of real against synthetic animals."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from spac.core.errors import SpacError
-from spac.evaluation.report import markdown_table, with_interval
+import numpy as np
+
+from spac.core.arrays import Array
+from spac.core.dataset import Dataset
+from spac.core.images import read_image
+from spac.core.markdown import markdown_table
+from spac.core.outputs import require_free, write_whole
+from spac.core.seeds import stream
+from spac.evaluation.report import with_interval
 from spac.metrics.statistics import Breakdown, Estimate
 
 DATA_FILE, TEXT_FILE, PLOT_FILE = "comparison.json", "comparison.md", "tsne.png"
+
+
+if TYPE_CHECKING:
+    from spac.models import PoseModel
+
+MOST_PICTURES = 200  # of each dataset
+_PERPLEXITY = 30
 
 
 @dataclass(frozen=True)
@@ -35,14 +50,11 @@ class Comparison:
     plot: Path | None = None
 
     def __post_init__(self) -> None:
-        taken = self.out.exists() and (not self.out.is_dir() or any(self.out.iterdir()))
-        if taken and not (self.out / DATA_FILE).is_file():
-            raise SpacError(f"{self.out} already holds something else. Choose a new or empty folder for --out.")
+        require_free(self.out, DATA_FILE)
 
     def save(self) -> None:
-        self.out.mkdir(parents=True, exist_ok=True)
-        (self.out / DATA_FILE).write_text(json.dumps(self.to_dict(), indent=1) + "\n", encoding="utf-8")
-        (self.out / TEXT_FILE).write_text(self.to_text() + "\n", encoding="utf-8")
+        write_whole(self.out / DATA_FILE, json.dumps(self.to_dict(), indent=1) + "\n")
+        write_whole(self.out / TEXT_FILE, self.to_text() + "\n")
 
     def to_dict(self) -> dict[str, Any]:
         """The counts and rows, as JSON values."""
@@ -79,3 +91,29 @@ class Comparison:
 def _by_part(scored: dict[str, Breakdown], parts: list[str]) -> str:
     rows = [[name, *(f"{pck.parts[part].value:.1f}" for part in parts)] for name, pck in scored.items()]
     return markdown_table(["Trained on", *parts], rows)
+
+
+def describe_animals(model: "PoseModel", dataset: Dataset) -> Array:
+    """(N, C) features, of the first animal in each of some random pictures."""
+    records = [record for record in dataset.records if len(record.keypoints)]
+    chosen = [records[index] for index in stream(0, 0, "embedding").permutation(len(records))[:MOST_PICTURES]]
+    return np.concatenate([model.features([read_image(one.image)], [one.keypoints.boxes[:1]]) for one in chosen])
+
+
+def plot_embedding(real: Array, synthetic: Mapping[str, Array], path: Path) -> None:
+    """One embedding of all the features, with a panel that sets each synthetic set against the real photos."""
+    from matplotlib.figure import Figure
+    from sklearn.manifold import TSNE
+
+    features = np.concatenate([real, *synthetic.values()])
+    points = TSNE(perplexity=min(_PERPLEXITY, (len(features) - 1) / 3), random_state=0).fit_transform(features)
+    photos, *sets = np.split(points, np.cumsum([len(real), *map(len, synthetic.values())])[:-1])
+    figure = Figure(figsize=(3.6 * len(sets), 3.8), layout="constrained")
+    panels = figure.subplots(1, len(sets), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, name, own in zip(panels, synthetic, sets, strict=True):
+        panel.scatter(*photos.T, s=12, color="#0072b2", label="real")
+        panel.scatter(*own.T, s=12, color="#e69f00", marker="^", label="synthetic")
+        panel.set(xticks=[], yticks=[])
+        panel.set_title(name, parse_math=False)
+    panels[0].legend()
+    figure.savefig(path, dpi=130)

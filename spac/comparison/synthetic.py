@@ -70,7 +70,7 @@ def _repaint(plain: Path, out: Path, settings: StyleSettings, *, need_gpu: bool)
 
     if settings.diffuses and (reason := why_no_diffusion(settings, need_gpu=need_gpu)):
         raise SpacError(reason)
-    from spac.synthesis.repainting import stylize
+    from spac.synthesis.generation import stylize
 
     options = {"diffusion_model": settings.diffusion_model} if settings.diffusion_model else {}
     return stylize(plain, out=out, style=settings.style, **options)

@@ -1,5 +1,7 @@
 """Cutting an animal out of a picture. Transforms are 3x3 matrices on continuous pixel coordinates."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -30,20 +32,29 @@ def box_to_crop(box: Array, size: Size, padding: float) -> Array:
     return scale_then_shift(scale, crop / 2 - scale * (box[:2] + box[2:] / 2))
 
 
-def surroundings(image: Array, to_crop: Array, size: Size) -> tuple[Array, Array]:
-    """A copy of what lies within one crop's length of the crop's centre, and the transform from the picture to it.
+class Surroundings(NamedTuple):
+    """What lies within one crop's length of a crop's centre, from which that crop or others near it are cut.
 
-    It is averaged down to about the crop's resolution, so `warp` neither aliases nor slows on a large photo.
+    It is averaged down to about the crop's resolution, so cutting neither aliases nor slows on a large photo.
     """
-    step = 1 / to_crop[0, 0]
-    factor = int(np.clip(np.ceil(step / _MOST_SKIPPED), 1, min(image.shape[:2])))
-    centre, reach = move_points(np.linalg.inv(to_crop), np.array(size) / 2), max(size) * step
-    extent = np.array(image.shape[1::-1])
-    start = np.clip(centre - reach, 0, extent - factor).astype(int)
-    cells = np.maximum((np.clip(centre + reach, 0, extent).astype(int) - start) // factor, 1)
-    (left, top), (right, bottom) = start, start + cells * factor
-    patch = cv2.resize(image[top:bottom, left:right], cells.tolist(), interpolation=cv2.INTER_AREA)
-    return patch, scale_then_shift(1 / factor, -start / factor)
+
+    patch: Array
+    to_patch: Array  # the transform from the picture
+
+    @classmethod
+    def of(cls, image: Array, to_crop: Array, size: Size) -> "Surroundings":
+        step = 1 / to_crop[0, 0]
+        factor = int(np.clip(np.ceil(step / _MOST_SKIPPED), 1, min(image.shape[:2])))
+        centre, reach = move_points(np.linalg.inv(to_crop), np.array(size) / 2), max(size) * step
+        extent = np.array(image.shape[1::-1])
+        start = np.clip(centre - reach, 0, extent - factor).astype(int)
+        cells = np.maximum((np.clip(centre + reach, 0, extent).astype(int) - start) // factor, 1)
+        (left, top), (right, bottom) = start, start + cells * factor
+        patch = cv2.resize(image[top:bottom, left:right], cells.tolist(), interpolation=cv2.INTER_AREA)
+        return cls(patch, scale_then_shift(1 / factor, -start / factor))
+
+    def crop(self, to_crop: Array, size: Size) -> Array:
+        return warp(self.patch, to_crop @ np.linalg.inv(self.to_patch), size)
 
 
 def warp(image: Array, transform: Array, size: Size) -> Array:
@@ -51,3 +62,8 @@ def warp(image: Array, transform: Array, size: Size) -> Array:
     # OpenCV counts from pixel centres.
     on_centres = scale_then_shift(1, -0.5) @ transform @ scale_then_shift(1, 0.5)
     return cv2.warpAffine(image, on_centres[:2], size, flags=cv2.INTER_LINEAR, borderValue=BORDER_COLOR)
+
+
+def cut_crop(image: Array, to_crop: Array, size: Size) -> Array:
+    """The crop of this size that `to_crop` maps the picture onto, with no aliasing."""
+    return Surroundings.of(image, to_crop, size).crop(to_crop, size)

@@ -47,3 +47,9 @@ class Sample:
             require_shape("background", self.background, self.image.shape)
         if len(self.species) != len(self.keypoints):
             raise SpacError(f"A sample has {len(self.keypoints)} animals but {len(self.species)} species names.")
+
+    def layer(self, name: str) -> Array:
+        """The "mask", "depth" or "background", which must be there."""
+        if (found := getattr(self, name)) is None:
+            raise SpacError(f"This style needs each picture's {name}, which only renders from `spac generate` have.")
+        return found

@@ -3,7 +3,6 @@
 import logging
 import math
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 from spac.core.dataset import Dataset
@@ -47,9 +46,7 @@ def evaluate(
         predicted = named_after(truth, read_dataset(predictions))
     if challenge is None:
         challenge = set(truth.skeleton.keys) == set(OPENMONKEY.keys)
-    if not (ap := find_spec("pycocotools") is not None):
-        log.warning("COCO AP is left out, as pycocotools is not installed.")
-    return replace(score(truth, predicted, threshold=threshold, ap=ap, challenge=challenge), split=split)
+    return replace(score(truth, predicted, threshold=threshold, ap=True, challenge=challenge), split=split)
 
 
 def held_out(dataset: Dataset, split: str | None = None) -> tuple[str | None, Dataset]:
@@ -71,8 +68,8 @@ def held_out_split(dataset: Dataset) -> str | None:
 
 def _run(source: str | Path, truth: Dataset, fast: bool) -> Dataset:
     from spac.inference.prediction import predict_dataset
-    from spac.inference.predictor import open_model
+    from spac.models import load_model
 
-    model = open_model(source)
+    model = load_model(source)
     shared_skeleton(truth.skeleton, model.skeleton)  # refuses strangers before the slow part
     return Dataset(model.skeleton, tuple(predict_dataset(model, truth, flip_test=not fast)))

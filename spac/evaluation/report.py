@@ -1,9 +1,9 @@
 """What an evaluation found, as data and as text."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from spac.core.markdown import markdown_table
 from spac.metrics.coco import CocoAp
 from spac.metrics.statistics import Breakdown, Estimate
 
@@ -93,14 +93,6 @@ class Evaluation:
 def with_interval(estimate: Estimate, digits: int = 1) -> str:
     """As in `81.2 (78.0 to 84.1)`."""
     return f"{estimate.value:.{digits}f} ({estimate.low:.{digits}f} to {estimate.high:.{digits}f})"
-
-
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A table whose columns also line up in a terminal."""
-    cells = [[" ".join(cell.replace("|", r"\|").split()) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
 def _cell(measure: str, estimate: Estimate | None) -> str:

@@ -1,21 +1,27 @@
 """COCO keypoint JSON, with the habits of AP-10K, mmpose and Roboflow."""
 
+import json
+import shutil
+import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
+from spac import __version__
 from spac.core.arrays import Array
-from spac.core.dataset import Dataset
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.keypoints import UNLABELLED, VISIBLE
 from spac.core.skeleton import AP10K, Skeleton
-from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble, box_in, numbers
-from spac.formats.files import parsing
-from spac.formats.locating import forward_slashes, locate
-from spac.formats.naming import build_skeleton, placeholder_names, union_of
+from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble, box_in, numbers
 from spac.formats.notes import Notes
+from spac.formats.picture_copies import by_file, copy_pictures, safe_name, split_file
+from spac.formats.picture_paths import forward_slashes, locate
+from spac.formats.skeletons import build_skeleton, placeholder_names, union_of
+from spac.formats.text_files import JsonList, json_value, parsing
 
 Json = dict[str, Any]
 
@@ -45,18 +51,18 @@ def read(content: Any, path: Path, notes: Notes) -> Dataset:
             elif annotation.get("iscrowd") in (1, "1") and not any(annotation.get("keypoints") or ()):
                 notes.count("Crowd regions left out, as they have no keypoints", picture.name)
             else:
-                picture.animals.append(_entry(annotation, categories, picture.name, notes))
+                picture.animals.append(_annotation(annotation, categories, picture.name, notes))
     return assemble(categories.skeleton, list(pictures.values()), notes)
 
 
-def _pictures(images: list[Json], path: Path) -> dict[str, Picture]:
+def _pictures(images: list[Json], path: Path) -> dict[str, AnnotatedPicture]:
     names = [forward_slashes(image["file_name"]) for image in images]
-    pictures: dict[str, Picture] = {}
+    pictures: dict[str, AnnotatedPicture] = {}
     for image, name, file in zip(images, names, locate(names, path), strict=True):
         width, height = (int(float(image.get(side) or 0)) for side in ("width", "height"))
         size = (width, height) if min(width, height) > 0 else None
         split = str(image["split"]) if image.get("split") else None
-        picture = Picture(name, file, id=image["id"], size=size, split=split)
+        picture = AnnotatedPicture(name, file, id=image["id"], size=size, split=split)
         if (earlier := pictures.setdefault(str(image["id"]), picture).name) != name:
             raise SpacError(f"In {path}, {earlier} and {name} share the id {image['id']}. Give each its own.")
     return pictures
@@ -97,7 +103,7 @@ def _unnamed_skeleton(annotations: list[Json], notes: Notes) -> Skeleton:
     return Skeleton.from_names(placeholder_names(counts.most_common(1)[0][0]))
 
 
-def _entry(annotation: Json, categories: _Categories, name: str, notes: Notes) -> Entry:
+def _annotation(annotation: Json, categories: _Categories, name: str, notes: Notes) -> Annotation:
     category = str(annotation.get("category_id"))
     if categories.species and category not in categories.species:
         notes.count("Animals whose category_id is not listed, read with the other categories' keypoints", name)
@@ -112,7 +118,7 @@ def _entry(annotation: Json, categories: _Categories, name: str, notes: Notes) -
         scores = _scores(annotation, points, columns)
     elif given.size:
         notes.count("Animals read as a box only, because their keypoints do not number 3 for each name", name)
-    return Entry(
+    return Annotation(
         points[:, :2],
         points[:, 2] if scores is None else np.where(points.any(axis=1), VISIBLE, UNLABELLED),
         box_in(annotation.get("bbox")),
@@ -131,3 +137,96 @@ def _scores(annotation: Json, points: Array, columns: list[int]) -> Array | None
         scores[columns] = numbers(annotation["keypoint_scores"])
         return scores
     return points[:, 2] if "score" in annotation and (points[:, 2] % 1 > 0).any() else None
+
+
+def write(dataset: Dataset, out: Path, notes: Notes) -> None:
+    """One file for each split, beside the pictures. All files number the species alike."""
+    records = copy_pictures(dataset, out, lambda record: safe_name(record.name), notes)
+    categories = _CategoryIds()
+    for record in records:
+        categories.ids_of(record)
+    for name, part in by_file(records, split_file, notes).items():
+        with (out / name).open("w", encoding="utf-8") as file:
+            _write(part, dataset.skeleton, file, categories, notes)
+
+
+def write_predictions(records: Iterable[Record], skeleton: Skeleton, file: TextIO, notes: Notes) -> None:
+    _write(records, skeleton, file, _CategoryIds(), notes)
+
+
+class _Ids:
+    """Keeps each id unless it is taken. Ids that count up from 1 cost no memory."""
+
+    def __init__(self) -> None:
+        self._lowest_free = 1
+        self._others: set[int | str] = set()
+
+    def claim(self, wanted: int | str | None) -> int | str:
+        if wanted is None or wanted in self._others or (not isinstance(wanted, str) and 0 < wanted < self._lowest_free):
+            wanted = self._lowest_free
+        self._others.add(wanted)
+        while self._lowest_free in self._others:
+            self._others.remove(self._lowest_free)
+            self._lowest_free += 1
+        return wanted
+
+
+class _CategoryIds:
+    """Numbers for species: the source's own where it has them, as COCO's scorer matches by number."""
+
+    def __init__(self) -> None:
+        self._ids = _Ids()
+        self._given: dict[tuple[str, int | str | None], int | str] = {}
+
+    def ids_of(self, record: Record) -> list[int | str]:
+        keys = list(zip(record.species, record.category_ids or [None] * len(record.species), strict=True))
+        for key in keys:
+            if key not in self._given:
+                self._given[key] = self._ids.claim(key[1])
+        return [self._given[key] for key in keys]
+
+    def describe(self, skeleton: Skeleton) -> list[dict[str, Any]]:
+        shared = {
+            "supercategory": "animal",
+            "keypoints": skeleton.names,
+            "skeleton": [(a + 1, b + 1) for a, b in skeleton.edges],
+            "flip_pairs": skeleton.mirror_pairs,
+            "sigmas": skeleton.sigmas,
+        }
+        named = [(id, species) for (species, _), id in self._given.items()] or [(1, "animal")]
+        return [{"id": id, "name": species, **shared} for id, species in named]
+
+
+def _write(records: Iterable[Record], skeleton: Skeleton, file: TextIO, categories: _CategoryIds, notes: Notes) -> None:
+    image_ids, animal_ids = _Ids(), _Ids()
+    file.write(f'{{"info": {{"description": "Written by SPAC {__version__}"}}, "licenses": [],\n"images": [')
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+        images, annotations = JsonList(file), JsonList(spool)
+        for record in records:
+            image = {"id": image_ids.claim(record.id), "file_name": record.name}
+            image |= dict(zip(("width", "height"), record.size or (), strict=False))
+            images.append(image | ({"split": record.split} if record.split else {}))
+            ids = [animal_ids.claim(id) for id in record.animal_ids]
+            if image["id"] != record.id or (ids != list(record.animal_ids) and not record.track_ids):
+                notes.count("Pictures given new picture or animal ids, because theirs were taken", record.name)
+            for id, category, animal in zip(ids, categories.ids_of(record), _animals(record), strict=True):
+                annotations.append({"id": id, "image_id": image["id"], "category_id": category, **animal})
+        file.write('],\n"annotations": [')
+        spool.seek(0)
+        shutil.copyfileobj(spool, file)
+    file.write(f'],\n"categories": {json.dumps(categories.describe(skeleton), default=json_value)}}}\n')
+
+
+def _animals(record: Record) -> Iterable[dict[str, Any]]:
+    keypoints = record.keypoints
+    for row, (box, labelled) in enumerate(zip(keypoints.boxes.tolist(), keypoints.labelled, strict=True)):
+        animal = {"bbox": box, "area": box[2] * box[3], "iscrowd": 0, "num_keypoints": labelled.sum()}
+        third = keypoints.visibility[row].tolist()
+        if keypoints.scores is not None:
+            third = np.where(labelled, keypoints.scores[row], 0).tolist()
+            animal |= {"keypoint_scores": third, "score": sum(third) / max(1, labelled.sum())}
+        points = np.where(labelled[:, None], keypoints.xy[row], 0).tolist()
+        animal["keypoints"] = [value for point, last in zip(points, third, strict=True) for value in (*point, last)]
+        if record.track_ids:
+            animal["track_id"] = record.track_ids[row]
+        yield animal

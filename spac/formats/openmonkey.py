@@ -10,11 +10,11 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.keypoints import HIDDEN, UNLABELLED, VISIBLE
 from spac.core.skeleton import OPENMONKEY, Skeleton
-from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble, box_in, numbers
-from spac.formats.exporting import by_file, copy_pictures, note_losses, safe_name, split_file
-from spac.formats.files import JsonList, parsing
-from spac.formats.locating import forward_slashes, locate
+from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble, box_in, numbers
 from spac.formats.notes import Notes
+from spac.formats.picture_copies import by_file, copy_pictures, note_losses, safe_name, split_file
+from spac.formats.picture_paths import forward_slashes, locate
+from spac.formats.text_files import JsonList, parsing
 
 _POINTS = len(OPENMONKEY)
 
@@ -28,12 +28,12 @@ def read(content: Any, path: Path, notes: Notes) -> Dataset:
     """Neighbouring records of one file are one picture, so that a submission keeps its template's order."""
     items = _items(content)
     names = [forward_slashes(item["file"]) for item in items]
-    pictures: list[Picture] = []
+    pictures: list[AnnotatedPicture] = []
     for number, (item, name, file) in enumerate(zip(items, names, locate(names, path), strict=True), 1):
         if not pictures or pictures[-1].name != name:
-            pictures.append(Picture(name, file))
+            pictures.append(AnnotatedPicture(name, file))
         with parsing(f"Record {number} of {path}"):
-            pictures[-1].animals.append(_entry(item))
+            pictures[-1].animals.append(_annotation(item))
     return assemble(OPENMONKEY, pictures, notes)
 
 
@@ -57,7 +57,7 @@ def _items(content: Any) -> Any:
     return content.get("data") if isinstance(content, dict) else content
 
 
-def _entry(item: dict[str, Any]) -> Entry:
+def _annotation(item: dict[str, Any]) -> Annotation:
     xy = numbers(item.get("landmarks") or [0] * 2 * _POINTS)
     # A widely shared copy misspells the key.
     seen = numbers(item.get("visibility") or item.get("visibiliy") or [1] * _POINTS)
@@ -66,7 +66,7 @@ def _entry(item: dict[str, Any]) -> Entry:
         raise ValueError(f"it has {xy.size} landmark numbers and {seen.size} flags, where 34 and 17 belong")
     xy = xy.reshape(_POINTS, 2)
     flags = np.where(xy.any(axis=1), np.where(seen > 0, VISIBLE, HIDDEN), UNLABELLED)
-    return Entry(xy, flags, box_in(item.get("bbox")), str(item.get("species") or UNKNOWN_SPECIES), scores)
+    return Annotation(xy, flags, box_in(item.get("bbox")), str(item.get("species") or UNKNOWN_SPECIES), scores)
 
 
 def _compare_names(skeleton: Skeleton, notes: Notes) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
 from spac.core.images import natural_order
-from spac.formats.locating import split_in
-from spac.formats.naming import union_of
 from spac.formats.notes import Notes
+from spac.formats.picture_paths import split_in
+from spac.formats.skeletons import union_of
 
 _DEPTH = 3
 _SPLIT_ORDER = ("train", "validation", "dev", "test", None)

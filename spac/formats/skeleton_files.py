@@ -11,9 +11,9 @@ from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton, canonical_name
 from spac.formats import coco
-from spac.formats.files import parsing, read_json, read_text, read_yaml
-from spac.formats.naming import build_skeleton, is_nameless, pairs_in
 from spac.formats.notes import Notes
+from spac.formats.skeletons import build_skeleton, is_nameless, pairs_in
+from spac.formats.text_files import parsing, read_json, read_text, read_yaml
 
 _FIELDS = ("names", "edges", "mirror_pairs", "flip_idx", "sigmas", "rename")
 _READERS = {

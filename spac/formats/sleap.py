@@ -14,16 +14,16 @@ from spac.core.errors import SpacError
 from spac.core.images import ImageSource, encode_image
 from spac.core.keypoints import VISIBLE
 from spac.core.skeleton import Skeleton
-from spac.formats.assembly import Entry, Picture, assemble
-from spac.formats.locating import forward_slashes, locate
-from spac.formats.naming import build_skeleton, union_of
+from spac.formats.annotations import AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
+from spac.formats.picture_paths import forward_slashes, locate
+from spac.formats.skeletons import build_skeleton, union_of
 
 _SEEKING = Lock()
 
 
 @dataclass(frozen=True)
-class Frame:
+class SleapFrame:
     """One frame of a video file, or of a video inside a package. It holds no open file."""
 
     video: Path
@@ -64,7 +64,9 @@ def read(path: Path, notes: Notes) -> Dataset:
         picture = _picture(frame, files[id(frame.video)], numbers[id(frame.video)])
         instances = frame.predicted_instances if predicted else frame.user_instances
         notes.count("Predicted animals left out in favour of labels", picture.name, len(frame) - len(instances))
-        picture.animals = [_entry(one, skeleton, columns[id(one.skeleton)], picture.name, notes) for one in instances]
+        picture.animals = [
+            _annotation(one, skeleton, columns[id(one.skeleton)], picture.name, notes) for one in instances
+        ]
         if instances or not frame.instances:
             pictures.append(picture)
     return assemble(skeleton, pictures, notes)
@@ -90,19 +92,19 @@ def _files(video: Any, path: Path) -> list[tuple[str, Path]]:
     return list(zip(names, locate(names, path), strict=True))
 
 
-def _picture(frame: Any, files: list[tuple[str, Path]], video_number: int) -> Picture:
+def _picture(frame: Any, files: list[tuple[str, Path]], video_number: int) -> AnnotatedPicture:
     video, index = frame.video, int(frame.frame_idx)
     if isinstance(video.filename, list):
-        return Picture(*files[index])
+        return AnnotatedPicture(*files[index])
     name, file = files[0]
     dataset = video.backend_metadata.get("dataset") or None
-    image: ImageSource = Frame(file, dataset, index)
+    image: ImageSource = SleapFrame(file, dataset, index)
     shape = video.backend_metadata.get("shape")
     folder = PurePosixPath(name).name + (f".{video_number}" if video_number else "")
-    return Picture(f"{folder}/{index:06d}.png", image, size=(int(shape[2]), int(shape[1])) if shape else None)
+    return AnnotatedPicture(f"{folder}/{index:06d}.png", image, size=(int(shape[2]), int(shape[1])) if shape else None)
 
 
-def _entry(instance: Any, skeleton: Skeleton, columns: list[int], name: str, notes: Notes) -> Entry:
+def _annotation(instance: Any, skeleton: Skeleton, columns: list[int], name: str, notes: Notes) -> Annotation:
     points = instance.points
     xy, flags, scores = np.full((len(skeleton), 2), np.nan), np.zeros(len(skeleton)), np.zeros(len(skeleton))
     placed = np.isfinite(points["xy"]).all(axis=1)
@@ -111,4 +113,6 @@ def _entry(instance: Any, skeleton: Skeleton, columns: list[int], name: str, not
     xy[columns], flags[columns] = points["xy"], VISIBLE * (placed & points["visible"])
     scored = "score" in points.dtype.names
     scores[columns] = points["score"] if scored else 0
-    return Entry(xy, flags, scores=scores if scored else None, track=instance.track.name if instance.track else None)
+    return Annotation(
+        xy, flags, scores=scores if scored else None, track=instance.track.name if instance.track else None
+    )

@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 
 from spac.core.arrays import Array
-from spac.core.dataset import Dataset
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import find_images, read_header
 from spac.core.keypoints import VISIBLE
 from spac.core.skeleton import Skeleton
-from spac.formats.assembly import UNKNOWN_SPECIES, Entry, Picture, assemble
-from spac.formats.files import read_json, read_text, read_yaml
-from spac.formats.locating import forward_slashes, locate
-from spac.formats.naming import build_skeleton, pairs_in, placeholder_names, union_of
+from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
+from spac.formats.picture_copies import copy_pictures, file_name, note_losses
+from spac.formats.picture_paths import forward_slashes, locate
+from spac.formats.skeletons import build_skeleton, pairs_in, placeholder_names, union_of
+from spac.formats.text_files import JsonList, read_json, read_text, read_yaml, write_yaml
 
 SPLITS = {"train": "train", "val": "validation", "valid": "validation", "test": "test"}
 # Our exports list their pictures here, since YOLO has no place for order, sizes or other split names.
 PICTURE_LIST = "pictures.json"
+
+
+_FOLDERS = {"validation": "val", "val": "val", "valid": "val", "dev": "val", "test": "test"}
 
 
 def recognises(path: Path) -> bool:
@@ -49,7 +53,7 @@ def read(path: Path, notes: Notes) -> Dataset:
         about = listed.get(name, {"split": split})
         if size := _size(image, about):
             animals = list(classes.animals(label_file(image), size, notes))
-            pictures.append(Picture(name, image, animals, size=size, split=about["split"]))
+            pictures.append(AnnotatedPicture(name, image, animals, size=size, split=about["split"]))
         else:
             notes.count("Missing or unreadable pictures, left out since YOLO labels need the picture's size", name)
     if not pictures:
@@ -121,7 +125,7 @@ class _Classes:
         columns = {id: own.shared_with(skeleton)[1] for id, own in skeletons.items()}
         return cls(skeleton, (count, depth), {id: str(name) for id, name in species.items()}, columns)
 
-    def animals(self, file: Path, size: tuple[int, int], notes: Notes) -> Iterator[Entry]:
+    def animals(self, file: Path, size: tuple[int, int], notes: Notes) -> Iterator[Annotation]:
         for number, line in enumerate(read_text(file).splitlines() if file.is_file() else (), 1):
             if not line.strip():
                 continue
@@ -131,7 +135,7 @@ class _Classes:
             except (ValueError, OverflowError):
                 notes.count("Lines left out because they are not a class, a box and kpt_shape's numbers", place)
 
-    def _animal(self, values: Array, size: tuple[int, int], place: str, notes: Notes) -> Entry:
+    def _animal(self, values: Array, size: tuple[int, int], place: str, notes: Notes) -> Annotation:
         count, depth = self.shape
         id, (x, y, width, height) = int(values[0]), values[1:5]
         predicted = len(values) == 6 + count * depth  # predictions end in a confidence
@@ -147,8 +151,74 @@ class _Classes:
         )
         notes.count("Animals whose class has no name", place, id not in self.species)
         box = np.array([x - width / 2, y - height / 2, width, height]) * (*size, *size)
-        return Entry(points[:, :2] * size, flags, box, self.species.get(id, UNKNOWN_SPECIES), scores)
+        return Annotation(points[:, :2] * size, flags, box, self.species.get(id, UNKNOWN_SPECIES), scores)
 
 
 def _by_class(values: Any) -> dict[int, Any]:
     return {int(id): value for id, value in (values.items() if isinstance(values, dict) else enumerate(values))}
+
+
+def write(dataset: Dataset, out: Path, notes: Notes) -> None:
+    note_losses(dataset.records, "YOLO", notes)
+    records = copy_pictures(dataset, out, lambda record: f"{_split_folder(record)}/images/{file_name(record)}", notes)
+    sized = [(record, record.size) for record in records if record.size]
+    if not sized:
+        raise SpacError("YOLO labels are fractions of the picture's size, and no picture or size was found.")
+    for record in records:
+        notes.count("Pictures left out with their labels, as YOLO needs their size", record.name, not record.size)
+    species = list(dict.fromkeys(name for record in records for name in record.species)) or ["animal"]
+    classes = {name: id for id, name in enumerate(species)}
+    with (out / PICTURE_LIST).open("w", encoding="utf-8") as file:
+        file.write("[")
+        listed = JsonList(file)
+        for record, size in sized:
+            listed.append({"file": record.name, "width": size[0], "height": size[1], "split": record.split})
+            labels = label_file(out / record.name)
+            labels.parent.mkdir(parents=True, exist_ok=True)
+            labels.write_text("".join(_lines(record, size, classes, notes)))
+        file.write("]\n")
+    write_yaml(_config(dataset, {_split_folder(record) for record, _ in sized}, species, notes), out / "data.yaml")
+
+
+def _split_folder(record: Record) -> str:
+    return _FOLDERS.get(record.split or "", "train")
+
+
+def _lines(record: Record, size: tuple[int, int], classes: dict[str, int], notes: Notes) -> Iterator[str]:
+    """Ultralytics drops a whole photo for one number outside 0 to 1, so such points go and boxes are cut."""
+    keypoints = record.keypoints
+    xy = keypoints.xy / size
+    inside = np.all((xy >= 0) & (xy <= 1), axis=2)
+    outside = (keypoints.labelled & ~inside).sum()
+    notes.count("Points outside the frame, which YOLO cannot hold, written as unlabelled", record.name, outside)
+    corners = np.stack([keypoints.boxes[:, :2], keypoints.boxes[:, :2] + keypoints.boxes[:, 2:]]) / size
+    low, high = corners.clip(0, 1)
+    notes.count("Boxes cut to the frame", record.name, (abs(corners - 0.5) > 0.500001).any(axis=(0, 2)).sum())
+    points = np.where(inside[..., None], np.dstack([xy, keypoints.visibility]), 0)
+    for row, species in enumerate(record.species):
+        if (high[row] <= low[row]).any():
+            notes.count("Animals left out because they lie wholly outside the frame", record.name)
+            continue
+        values = np.concatenate([(low[row] + high[row]) / 2, high[row] - low[row], points[row].ravel()])
+        yield f"{classes[species]} {' '.join(f'{value:.10g}' for value in values.tolist())}\n"
+
+
+def _config(dataset: Dataset, folders: set[str], species: list[str], notes: Notes) -> dict[str, Any]:
+    skeleton = dataset.skeleton
+    config: dict[str, Any] = {}
+    for split in ("train", "val", "test"):
+        if split in folders:
+            config[split] = f"{split}/images"
+        elif split != "test":
+            config[split] = f"{min(folders)}/images"
+            notes.say(f"YOLO needs a {split} split and there is none, so data.yaml points it at {config[split]}.")
+    config["kpt_shape"] = [len(skeleton), 3]
+    if skeleton.mirror_pairs:
+        config["flip_idx"] = skeleton.mirror_order
+    else:
+        notes.say("The keypoints have no mirror pairs, so data.yaml has no flip_idx. Give them with --skeleton.")
+    return config | {
+        "names": dict(enumerate(species)),
+        "kpt_names": {id: list(skeleton.names) for id in range(len(species))},
+        "skeleton": [list(edge) for edge in skeleton.edges],
+    }

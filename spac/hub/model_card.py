@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from spac.core.markdown import code_block, escape, markdown_table
 from spac.core.skeleton import Skeleton
-from spac.formats.cards import CITATION, Terms, card, code, plain, skeleton_section, spell_command, table
-from spac.formats.parquet_folder import PREVIEW
+from spac.formats.cards import CITATION, Terms, card, skeleton_section, spell_command
+from spac.formats.parquet.manifest import PREVIEW
 from spac.models.config import NO_WEIGHTS
 
 if TYPE_CHECKING:
@@ -30,14 +31,14 @@ def model_card(
         "tags": ["spac", "animal-pose"],
         **({"base_model": base} if base else {}),
     }
-    inherited = f"The backbone's weights come from {plain(base)}, whose licence applies to them." if base else ""
+    inherited = f"The backbone's weights come from {escape(base)}, whose licence applies to them." if base else ""
     return card(
         header,
         [
-            f"# {plain(repo_id.split('/')[-1])}",
+            f"# {escape(repo_id.split('/')[-1])}",
             f"A SPAC model that places {len(skeleton)} keypoints on each animal in a photo or video."
-            f" It is a {plain(model['backbone'])} backbone with a heatmap decoder.",
-            " ".join(map(plain, notes)),
+            f" It is a {escape(model['backbone'])} backbone with a heatmap decoder.",
+            " ".join(map(escape, notes)),
             f"![The model's predictions]({PREVIEW})" if preview else "",
             _usage(repo_id),
             "## Results",
@@ -45,8 +46,8 @@ def model_card(
             *held_out,
             skeleton_section(skeleton),
             "## Training",
-            code("sh", [command]),
-            table(("Entry", "Value"), _entries(training)) if training else "",
+            code_block("sh", [command]),
+            markdown_table(("Entry", "Value"), _entries(training)) if training else "",
             "## Licences",
             *terms.sentences(),
             f"The terms of the training data apply to this model. {inherited}".strip(),
@@ -69,7 +70,7 @@ def _usage(repo_id: str) -> str:
         ["spac", "train", "my-labels.json", "--out", "runs/mine", "--init", repo_id],
     ]
     python = ["import spac", "", f"spac.predict('photo.jpg', out='keypoints.json', model={repo_id!r})"]
-    return f"## Use\n\n{code('sh', map(shlex.join, commands))}\n\n{code('python', python)}"
+    return f"## Use\n\n{code_block('sh', map(shlex.join, commands))}\n\n{code_block('python', python)}"
 
 
 def _scores(results: Sequence[tuple[str, "Evaluation"]]) -> str:
@@ -83,19 +84,19 @@ def _scores(results: Sequence[tuple[str, "Evaluation"]]) -> str:
         for pck in [result.measures["pck"]]
     ]
     method = "Measured by `spac evaluate` on true boxes. Brackets hold 95% intervals."
-    return f"{table(('Labels', 'Split', 'Animals', 'Keypoints', 'PCK@0.05'), rows)}\n\n{method}"
+    return f"{markdown_table(('Labels', 'Split', 'Animals', 'Keypoints', 'PCK@0.05'), rows)}\n\n{method}"
 
 
 def _held_out(measured: dict[str, Any], training: dict[str, Any]) -> list[str]:
     """What training measured on the pictures that it kept aside."""
     if measured["pck_after"] is None:
-        return [plain(measured["measured"] or "")]
+        return [escape(measured["measured"] or "")]
     start = "" if measured["pck_before"] is None else f" (the starting model had {measured['pck_before']:.1f})"
     by_keypoint = [(name, f"{value:.1f}") for name, value in measured["pck_by_keypoint"].items()]
     return [
         f"In training, PCK@0.05 was {measured['pck_after']:.1f} on {training['held_out']} held-out"
-        f" {plain(training['held_out_kind'])}{start}. {plain(measured['measured'])}",
-        table(("Keypoint", "PCK@0.05"), by_keypoint),
+        f" {escape(training['held_out_kind'])}{start}. {escape(measured['measured'])}",
+        markdown_table(("Keypoint", "PCK@0.05"), by_keypoint),
     ]
 
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import spac
 from spac.core.errors import SpacError
-from spac.formats.parquet_folder import require_unused
+from spac.core.outputs import require_free
 from spac.hub.repository import Repository
 
 HARDWARE = {"cpu": "cpu-basic", "zerogpu": "zero-a10g"}
@@ -38,7 +38,7 @@ def stage_space(out: str | Path, *, hardware: str | None = None) -> Path:
     if hardware is not None and hardware not in HARDWARE:
         raise SpacError(f"There is no hardware named {hardware!r}. Choose one of: {', '.join(HARDWARE)}.")
     out, project = Path(out), _project_folder()
-    require_unused(out)
+    require_free(out)
     shutil.copytree(_PACKAGE, out / "spac", ignore=_left_behind)
     for path in (*(project / name for name in _PROJECT_FILES), *(project / _CONFIG).glob("[!.]*")):
         shutil.copyfile(path, out / path.name)

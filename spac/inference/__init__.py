@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 from spac.core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from spac.inference.detection import Detector
-    from spac.inference.exporting import export
+    from spac.inference.detector import Detector
+    from spac.inference.onnx_export import export
     from spac.inference.prediction import predict, predict_dataset
     from spac.inference.predictor import Predictor
 
 __all__ = ["Detector", "Predictor", "export", "predict", "predict_dataset"]
 _HOMES = {
-    "Detector": "detection",
+    "Detector": "detector",
     "Predictor": "predictor",
-    "export": "exporting",
+    "export": "onnx_export",
     "predict": "prediction",
     "predict_dataset": "prediction",
 }

@@ -8,13 +8,12 @@ from pathlib import Path, PurePosixPath
 import cv2
 
 from spac.core.arrays import Array
-from spac.core.errors import SpacError
 from spac.core.images import save_image
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import AP10K, SKELETONS
 from spac.drawing import draw_keypoints
-from spac.inference.batching import Picture
-from spac.inference.inputs import OVERLAY_MARK
+from spac.inference.media import OVERLAY_MARK
+from spac.inference.pictures import Picture
 from spac.inference.video import VideoWriter
 
 MIN_DRAWN_SCORE = 0.3
@@ -24,12 +23,6 @@ def draw_predictions(image: Array, found: Keypoints, *, boxes: bool = False) -> 
     """The sure points. Of both built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
     shown = found.on(AP10K) if found.skeleton.keys == SKELETONS["both"].keys else found
     return draw_keypoints(image, shown, min_score=MIN_DRAWN_SCORE, boxes=boxes)
-
-
-def require_overlay_folder(folder: Path) -> None:
-    """Refuse a folder whose own pictures could be overwritten."""
-    if folder.exists() and not (folder / OVERLAY_MARK).exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise SpacError(f"{folder} already holds something else. Choose a new or empty folder for --overlays.")
 
 
 def with_overlays(pictures: Iterable[Picture], folder: Path) -> Iterator[Picture]:

@@ -7,17 +7,18 @@ from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
+from spac.core.outputs import require_free
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
 from spac.formats import read_dataset, read_skeleton, write_predictions
-from spac.formats.assembly import UNKNOWN_SPECIES
-from spac.inference import detection
-from spac.inference.batching import Picture, with_images, with_keypoints
-from spac.inference.finding import Finder, progress
-from spac.inference.inputs import MediaFile, find_media, is_labels
-from spac.inference.overlays import require_overlay_folder, with_overlays
-from spac.inference.predictor import BoxFinder, KeypointModel, open_model
+from spac.formats.annotations import UNKNOWN_SPECIES
+from spac.inference.detector import DETECTOR, FAST_SIZES, MIN_SCORE, SIZES, Detector, whole_frames
+from spac.inference.media import OVERLAY_MARK, MediaFile, find_media, is_labels
+from spac.inference.overlays import with_overlays
+from spac.inference.pictures import Finder, Picture, progress, with_images, with_keypoints
+from spac.inference.predictor import BoxFinder
 from spac.inference.status import Prediction
+from spac.models import KeypointModel, load_model
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +38,10 @@ def predict(
     species: str = UNKNOWN_SPECIES,
     whole_frame: bool = False,
     detect: bool = False,
-    detector: str | Path | BoxFinder = detection.DETECTOR,
+    detector: str | Path | BoxFinder = DETECTOR,
     detector_size: int | None = None,
     detector_classes: Collection[str] = (),
-    min_box_score: float = detection.MIN_SCORE,
+    min_box_score: float = MIN_SCORE,
     every: int = 1,
     detect_every: int | None = None,
     max_frames: int | None = None,
@@ -62,21 +63,21 @@ def predict(
         detect_every = FAST_DETECT_EVERY if fast and every == 1 else 1
     _check_frame_numbers(every, detect_every, max_frames)
     if overlays is not None:
-        require_overlay_folder(Path(overlays))
+        require_free(Path(overlays), OVERLAY_MARK)
     sources = listed(inputs)
     result = Prediction.at(out, sources, overwrite)
     work = _read(sources, split, skeleton)
-    pose_model = open_model(model)
+    pose_model = load_model(model) if isinstance(model, str | Path) else model
     written = pose_model.skeleton if keypoints is None else _subset(keypoints, pose_model.skeleton)
 
     def load_detector() -> BoxFinder:
         if whole_frame:
-            return detection.whole_frames
+            return whole_frames
         if not isinstance(detector, str | Path):
             return detector
-        usual = detection.FAST_SIZES if fast else detection.SIZES
+        usual = FAST_SIZES if fast else SIZES
         sizes = usual if detector_size is None else [detector_size]
-        return detection.Detector(detector, sizes=sizes, min_score=min_box_score, classes=detector_classes)
+        return Detector(detector, sizes=sizes, min_score=min_box_score, classes=detector_classes)
 
     finder = Finder(pose_model.skeleton, species, every, detect_every, max_frames, result.statuses)
     if isinstance(work, Dataset):

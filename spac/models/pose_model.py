@@ -13,14 +13,15 @@ import torch
 from torch import Tensor
 
 from spac.core.arrays import Array, require_shape
-from spac.core.cropping import box_to_crop, move_points, scale_then_shift, surroundings, warp
+from spac.core.cropping import Surroundings, box_to_crop, move_points, scale_then_shift
 from spac.core.errors import SpacError
 from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.outputs import write_whole
 from spac.core.skeleton import Skeleton
 from spac.models import heatmaps
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE, ModelConfig
+from spac.models.devices import autocast, fastest_dtype
 from spac.models.network import PoseNetwork
-from spac.models.precision import autocast, fastest_dtype
 
 Network = Callable[[Tensor], Tensor]
 
@@ -42,24 +43,22 @@ class PoseModel:
     def device(self) -> torch.device:
         return self.network.mean.device
 
-    def predict(
-        self,
-        images: Sequence[Array],
-        boxes: Sequence[Array],
-        *,
-        flip_test: bool = True,
-        run: Network | None = None,
-    ) -> list[Keypoints]:
-        """The keypoints in each (H, W, 3) RGB picture's (N, 4) boxes: left, top, width, height.
+    def predict(self, images: Sequence[Array], boxes: Sequence[Array], *, flip_test: bool = True) -> list[Keypoints]:
+        """The keypoints of every animal.
 
-        The flip test looks again, in a mirror, at each animal with a doubtful keypoint. It needs the mirror pairs.
-        `run` stands in for the network, as an exported copy of it might.
+        Args:
+            images: (H, W, 3) uint8 RGB pictures, of any sizes.
+            boxes: For each picture, (N, 4) pixels: left, top, width and height.
+            flip_test: Look again, in a mirror, at each animal with a doubtful keypoint. It needs the mirror pairs.
+
+        Returns:
+            For each picture, its N animals in the order of the boxes, with scores.
         """
         boxes = [np.asarray(found, float).reshape(-1, 4) for found in boxes]
         mirror = flip_test and self.mirrorable
         xy, scores = [np.empty((0, len(self.skeleton), 2))], [np.empty((0, len(self.skeleton)))]
         for crops, to_pictures in self._batches(self._views(images, boxes, mirror)):
-            cells, confidence = (found.cpu().numpy() for found in self._locate(run or self.network, crops))
+            cells, confidence = (found.cpu().numpy() for found in self._locate(crops))
             xy.append(np.stack(list(map(move_points, to_pictures, cells))))
             scores.append(confidence)
         ends = np.cumsum([len(found) for found in boxes], dtype=int)
@@ -88,8 +87,8 @@ class PoseModel:
             require_shape("The picture", image, (None, None, 3))
             for box in found:
                 to_crop = box_to_crop(box, size, self.config.padding)
-                patch, to_patch = surroundings(image, to_crop, size)
-                crops = [warp(patch, turn @ to_crop @ np.linalg.inv(to_patch), size) for turn in turns]
+                near = Surroundings.of(image, to_crop, size)
+                crops = [near.crop(turn @ to_crop, size) for turn in turns]
                 yield np.stack(crops), np.linalg.inv(to_crop) @ to_pixels
 
     def _batches(self, views: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Tensor, list[Array]]]:
@@ -98,12 +97,12 @@ class PoseModel:
             crops, to_pictures = zip(*batch, strict=True)
             yield torch.from_numpy(np.stack(crops)).to(self.device), list(to_pictures)
 
-    def _locate(self, run: Network, crops: Tensor) -> tuple[Tensor, Tensor]:
+    def _locate(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """Each animal's cells and scores. Its second view, if it has one, is used where the first leaves doubt."""
-        maps = heatmaps.probabilities(self._output(run, crops[:, 0]))
+        maps = heatmaps.probabilities(self._output(self.network, crops[:, 0]))
         cells, scores = heatmaps.decode(maps, self.config)
         if crops.shape[1] > 1 and (doubtful := heatmaps.are_doubtful(scores)).any():
-            mirrored = heatmaps.probabilities(self._output(run, crops[doubtful, 1]))
+            mirrored = heatmaps.probabilities(self._output(self.network, crops[doubtful, 1]))
             both = heatmaps.with_mirror(maps[doubtful], mirrored, self.skeleton.mirror_order)
             cells[doubtful], scores[doubtful] = heatmaps.decode(both, self.config)
         return cells, scores
@@ -127,10 +126,9 @@ class PoseModel:
             "mirrorable": self.mirrorable,
             "training": self.training,
         }
-        folder.mkdir(parents=True, exist_ok=True)
         tensors = {name: _compact(name, tensor) for name, tensor in state.items()}
-        (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(tensors))
-        (folder / CONFIG_FILE).write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+        write_whole(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
+        write_whole(folder / CONFIG_FILE, json.dumps(saved, indent=1) + "\n")
 
 
 def _compact(name: str, tensor: Tensor) -> Tensor:

@@ -13,7 +13,6 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.sample import Sample
-from spac.styling.layers import layer
 
 Size = tuple[int, int]  # width, height
 DetectEdges = Callable[[Sequence[Array]], list[Array]]
@@ -65,7 +64,7 @@ def edge_maps(sample: Sample, resolution: int, detect: DetectEdges) -> EdgeMaps:
 
 def depth_control(sample: Sample, size: Size) -> Array:
     """Inverse depth, as the depth ControlNet learnt it: the nearest point is white, and the scenery is black."""
-    depth = layer(sample, "depth")
+    depth = sample.layer("depth")
     grey, seen = np.zeros(depth.shape, np.uint8), depth > 0
     if seen.any():
         nearness = 1 / depth[seen]
@@ -75,12 +74,12 @@ def depth_control(sample: Sample, size: Size) -> Array:
 
 def _separate_edges(samples: Sequence[Sample], size: Size, detect: DetectEdges) -> list[tuple[Array, Array, Array]]:
     """For each sample: the animals' edges, the background's, and the two merged."""
-    layers = [picture for sample in samples for picture in (_animals_alone(sample), layer(sample, "background"))]
+    layers = [picture for sample in samples for picture in (_animals_alone(sample), sample.layer("background"))]
     edges = detect([stretch(picture, size) for picture in layers])
     spread = np.ones((2 * math.ceil(max(size) * _OUTLINE_SHARE) + 1,) * 2, np.uint8)
     results = []
     for sample, animal, background in zip(samples, edges[::2], edges[1::2], strict=True):
-        inside = (stretch((layer(sample, "mask") > 0) * np.uint8(255), size) > 127).astype(np.uint8)
+        inside = (stretch((sample.layer("mask") > 0) * np.uint8(255), size) > 127).astype(np.uint8)
         # Far from the animals, the only edge is the one that HED sees along the frame.
         animal = animal * cv2.dilate(inside, spread)
         results.append((animal, background, np.maximum(animal, background * (1 - inside))))
@@ -89,7 +88,7 @@ def _separate_edges(samples: Sequence[Sample], size: Size, detect: DetectEdges) 
 
 def _animals_alone(sample: Sample) -> Array:
     """The animals on whichever flat grey shows most of their outline: black would swallow a zebra's dark stripes."""
-    inside = (layer(sample, "mask") > 0).astype(np.uint8)
+    inside = (sample.layer("mask") > 0).astype(np.uint8)
     rim = sample.image[inside > cv2.erode(inside, np.ones((5, 5), np.uint8))].mean(axis=-1)
     grey = max(_BACKDROPS, key=lambda grey: np.minimum(abs(rim - grey), _CLEAR_CONTRAST).sum())
     return cv2.copyTo(sample.image, inside, np.full(sample.image.shape, grey, np.uint8))

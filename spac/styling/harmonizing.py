@@ -5,7 +5,6 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.sample import Sample
-from spac.styling.layers import layer
 
 # How far the animal's mean L, a and b move toward those of its surroundings: short of it, or it would vanish.
 _PULL_RANGE = ((0.15, 0.25, 0.25), (0.5, 0.6, 0.6))
@@ -15,10 +14,10 @@ _LIGHT_GRID = 8
 
 def harmonize(sample: Sample, rng: np.random.Generator) -> Array:
     """The picture with its animals' tint, brightness and contrast drawn toward the scene's, in CIELAB."""
-    inside = layer(sample, "mask") > 0
+    inside = sample.layer("mask") > 0
     if not inside.any():
         return sample.image
-    picture, scene = _lab(sample.image), _lab(layer(sample, "background"))
+    picture, scene = _lab(sample.image), _lab(sample.layer("background"))
     coat = picture[inside]
     # The scene's broad patches of light and colour, so that legs in green shade differ from a back against the sky.
     patches = cv2.resize(scene, (_LIGHT_GRID, _LIGHT_GRID), interpolation=cv2.INTER_AREA)

@@ -28,7 +28,7 @@ MODEL_ROLES = ("diffusion_model", "controlnet", "hed", "depth_controlnet", "lora
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PaintRecipe:
     """Everything that decides how a picture is painted. Each model is a Hub id or a folder."""
 
     diffusion_model: str = STABLE_DIFFUSION
@@ -56,8 +56,8 @@ class Recipe:
 
 
 PRESETS = {
-    "default": Recipe(),
-    "paper": Recipe(
+    "default": PaintRecipe(),
+    "paper": PaintRecipe(
         controlnet=HED_CONTROLNET,
         scheduler="DDIMScheduler",
         half_precision=False,
@@ -69,7 +69,7 @@ PRESETS = {
         batch_size=1,
     ),
     # Guidance 1 switches off the unconditional pass, and with it the negative prompt.
-    "fast": Recipe(
+    "fast": PaintRecipe(
         lora=LCM_LORA, decoder=TINY_DECODER, scheduler="LCMScheduler", steps=4, guidance=1.0, negative_prompt=""
     ),
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spac.core.errors import SpacError
-from spac.styling.presets import DEPTH_CONTROLNET, LICENCES, MODEL_ROLES, PRESETS, Recipe
+from spac.styling.presets import DEPTH_CONTROLNET, LICENCES, MODEL_ROLES, PRESETS, PaintRecipe
 
 DIFFUSION_STYLES = ("controlnet", "bi-controlnet")
 STYLES = ("plain", "harmonize", *DIFFUSION_STYLES)
@@ -28,7 +28,7 @@ _DIGEST_BYTES = 2**20
 
 @dataclass(frozen=True)
 class StyleSettings:
-    """A style and its options. `None` leaves the choice to the preset; see `Recipe` for what each one means."""
+    """A style and its options. `None` leaves the choice to the preset; see `PaintRecipe` for what each one means."""
 
     style: str = "plain"
     preset: str = "default"
@@ -81,11 +81,11 @@ class StyleSettings:
         return self.style in DIFFUSION_STYLES
 
     @cached_property
-    def recipe(self) -> Recipe:
+    def recipe(self) -> PaintRecipe:
         """The preset, with the user's choices in place of its own."""
         chosen: dict[str, Any] = {
             field.name: str(value) if isinstance(value, Path) else value
-            for field in fields(Recipe)
+            for field in fields(PaintRecipe)
             if (value := getattr(self, field.name, None)) is not None
         }
         if self.depth or self.depth_scale is not None:

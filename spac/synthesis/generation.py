@@ -1,23 +1,30 @@
-"""`spac generate`: render a labelled dataset."""
+"""`spac generate` renders a labelled dataset. `spac stylize` repaints one, perhaps on another machine."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import groupby, tee
 from pathlib import Path
 from typing import Any
 
 from spac import __version__
 from spac.core.errors import SpacError
+from spac.core.processes import process_rank
 from spac.core.sources import Sources, listed
 from spac.formats import read_skeleton
 from spac.formats.cards import spell_command
-from spac.formats.parquet_folder import SHARD_ROWS, Manifest
+from spac.formats.parquet.dataset import StoredDataset, open_folder
+from spac.formats.parquet.manifest import SHARD_ROWS, Manifest
+from spac.formats.parquet.rows import Row, decode_sample, encode_appearance, encode_sample
 from spac.styling.settings import StyleSettings
-from spac.synthesis.production import plan_splits, produce
+from spac.synthesis.dataset_writer import DatasetWriter, plan_splits
+from spac.synthesis.painter import Painter
 from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_of
-from spac.synthesis.shards import PAINTED_SHARD_ROWS, Paint, rank_and_count
+from spac.synthesis.workers import RenderPool
 
 MAX_COUNT = 5_000_000
+PAINTED_SHARD_ROWS = 32  # painting is slow, so a stopped run should lose little
 
 
 def generate(
@@ -54,7 +61,7 @@ def generate(
         prior=None if prior is None else str(prior),
         count=count,
     )
-    scene.check()
+    scene.validate()
     painting = StyleSettings(style=style, **style_options)
     options = {
         "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
@@ -67,20 +74,67 @@ def generate(
         settings={"version": __version__, "scene": scene.describe(), "style": painting.describe()},
         commands=(f"{spell_command('generate', options)} --out DIR",),
     )
-    painted = style != "plain"
-    shards = plan_splits(map(partial(species_of, scene), range(count)), PAINTED_SHARD_ROWS if painted else SHARD_ROWS)
-    folder = produce(
-        out,
-        manifest,
-        shards,
-        partial(render_sample, scene),
-        block=BLOCK,
-        workers=workers,
-        load_painter=partial(_load_painter, painting) if painted else None,
-    )
-    if scene.animals and rank_and_count()[0] == 0:
+    rows_a_shard = SHARD_ROWS if style == "plain" else PAINTED_SHARD_ROWS
+    writer = DatasetWriter(out, manifest, plan_splits(map(partial(species_of, scene), range(count)), rows_a_shard))
+    with RenderPool(workers) as pool:
+        writer.write(_rendered_rows(pool, scene, painting, writer.indices))
+    folder = writer.finish()
+    if scene.animals and process_rank().number == 0:
         _leave_rig_previews(scene.animals, folder)
     return folder
+
+
+def stylize(dataset: str | Path, *, out: str | Path, style: str = "bi-controlnet", **style_options: Any) -> Path:
+    """Write a painted copy of a folder or Hub dataset from `generate`, with the same labels and splits.
+
+    The same arguments carry on a stopped run. `style_options` are the fields of `StyleSettings`.
+    """
+    settings = StyleSettings(style=style, **style_options)
+    if style == "plain":
+        raise SpacError("The style plain would change nothing. Choose harmonize, controlnet or bi-controlnet.")
+    source = open_folder(dataset)
+    present = source.manifest.settings.get("style", {}).get("style")
+    if present is None:
+        raise SpacError(f"{dataset} has no masks to paint by. Give a dataset from `spac generate`.")
+    if present != "plain":
+        raise SpacError(f"{dataset} is already painted in the style {present}. Give the plain dataset.")
+    command = spell_command("stylize PLAIN_DIR", {"style": style, **style_options})
+    manifest = replace(
+        source.manifest,
+        settings=source.manifest.settings | {"source": source.contents.digest, "style": settings.describe()},
+        commands=(*source.manifest.commands, f"{command} --out DIR"),
+    )
+    writer = DatasetWriter(out, manifest, source.plan(PAINTED_SHARD_ROWS))
+    writer.write(_repainted_rows(source, settings, writer.indices))
+    return writer.finish()
+
+
+def _rendered_rows(
+    pool: RenderPool, scene: SceneSettings, painting: StyleSettings, indices: Sequence[int]
+) -> Iterator[Row | None]:
+    """Render, paint and encode. Workers do all three, but for diffusion, whose networks live in this process."""
+    if painting.diffuses:
+        renders = pool.map(partial(render_sample, scene), indices)
+        for sample in Painter(painting, count=len(indices)).paint(renders):
+            yield encode_sample(sample) if sample else None
+    else:
+        blocks = (list(neighbours) for _, neighbours in groupby(indices, lambda index: index // BLOCK))
+        for rows in pool.map(partial(_block_rows, scene, painting), blocks):
+            yield from rows
+
+
+def _block_rows(scene: SceneSettings, painting: StyleSettings, indices: list[int]) -> list[Row | None]:
+    """Neighbours share bodies, so one worker makes them all."""
+    renders = (render_sample(scene, index) for index in indices)
+    return [encode_sample(sample) if sample else None for sample in Painter(painting).paint(renders)]
+
+
+def _repainted_rows(source: StoredDataset, painting: StyleSettings, indices: Sequence[int]) -> Iterator[Row | None]:
+    """Only the picture and its origin are encoded again."""
+    originals, copies = tee(source.rows(indices))
+    renders = (decode_sample(row, source.manifest.skeleton) for row in copies)
+    for row, sample in zip(originals, Painter(painting, count=len(indices)).paint(renders), strict=True):
+        yield row | encode_appearance(sample) if sample else None
 
 
 def parse_size(size: int | str | tuple[int, int]) -> tuple[int, int]:
@@ -101,9 +155,3 @@ def _leave_rig_previews(animals: Sequence[str], folder: Path) -> None:
 
     for animal in animals:
         leave_preview(animal, folder)
-
-
-def _load_painter(settings: StyleSettings, count: int) -> Paint:
-    from spac.synthesis.painting import Painter
-
-    return Painter(settings, count=count).paint

@@ -13,9 +13,9 @@ from spac.core.arrays import Array
 from spac.core.dataset import Record
 from spac.core.images import encode_image
 from spac.drawing import contact_sheet, draw_keypoints
-from spac.formats.parquet import StoredDataset
-from spac.formats.parquet_folder import species_and_split
-from spac.formats.parquet_shards import read_records
+from spac.formats.parquet.dataset import StoredDataset
+from spac.formats.parquet.manifest import species_and_split
+from spac.formats.parquet.shards import read_records
 
 Item = TypeVar("Item")
 

@@ -70,7 +70,7 @@ def _from_gaits(name: str, epochs: int, seed: int) -> Prior:
 
 
 def _from_clips(paths: list[Path], legs_only: bool, epochs: int, seed: int) -> Prior:
-    from spac.animals.gltf import load_clips
+    from spac.animals.rigs import load_clips
 
     plans, frames = [], list[Array]()
     for path in paths:

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spac.animals.gltf.coats import texels
-from spac.animals.gltf.limbs import LimbsNotFoundError
-from spac.animals.gltf.mapping import Mapping, mapping_path, mapping_text
-from spac.animals.gltf.model import even_sampler
-from spac.animals.gltf.rigs import Rig, fit_rig, open_model
+from spac.animals.gltf.skinned_mesh import even_sampler
+from spac.animals.rigs.limbs import LimbsNotFoundError
+from spac.animals.rigs.mapping import Mapping, mapping_path, mapping_text
+from spac.animals.rigs.rig import Rig, fit_rig, open_skinned_mesh
 from spac.core.animal import Animal
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
@@ -48,7 +48,7 @@ def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
     file = Path(file)
     folder = file.parent if out is None else Path(out)
     beside, written = mapping_path(file), folder / mapping_path(file).name
-    model = open_model(file)
+    model = open_skinned_mesh(file)
     try:
         fitted = fit_rig(model, written if written.is_file() else beside)
     except LimbsNotFoundError as error:
@@ -63,7 +63,7 @@ def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
 def leave_preview(file: str | Path, folder: str | Path) -> RigReport:
     """Record in a dataset's folder how `load_rig` reads the file. A mapping file that is already there is kept."""
     file = Path(file)
-    fitted = fit_rig(open_model(file), mapping_path(file))
+    fitted = fit_rig(open_skinned_mesh(file), mapping_path(file))
     written = Path(folder) / f"{fitted.layout.bones.model.document.title}.mapping.toml"
     if written.is_file() and written.read_bytes() != _text(fitted).encode():
         log.warning("%s is kept but not used. To apply it, copy it to %s.", written, mapping_path(file))

@@ -11,6 +11,7 @@ from spac.animals.species import Species, load_species
 from spac.core.animal import Animal
 from spac.core.errors import SpacError
 from spac.core.images import find_images
+from spac.core.outputs import file_digest
 from spac.core.skeleton import AP10K, SKELETONS, Skeleton
 from spac.priors import Prior, bundled_prior, load_prior
 from spac.priors.storage import WEIGHTS
@@ -52,7 +53,7 @@ class SceneSettings:
     def species_names(self) -> tuple[str, ...]:
         return tuple(kind.name if isinstance(kind, Species) else kind.species for kind in load_inputs(self).kinds)
 
-    def check(self) -> None:
+    def validate(self) -> None:
         """Refuse what could not be rendered, before any work starts."""
         _read_inputs.cache_clear()  # the files may have been edited since the last run
         if not self.species and not self.animals:
@@ -92,9 +93,9 @@ class SceneSettings:
             "seed": self.seed,
             "size": self.size,
             "keypoints": self.skeleton.names,
-            "backgrounds": self.backgrounds and _digest(*(_file_digest(photo) for photo in inputs.photos)),
+            "backgrounds": self.backgrounds and _digest(*(file_digest(photo) for photo in inputs.photos)),
             "poses": self.poses,
-            "prior": self.prior and _digest(_file_digest(Path(self.prior) / WEIGHTS)),
+            "prior": self.prior and _digest(file_digest(Path(self.prior) / WEIGHTS)),
             "overrides": {name: value for name, value in asdict(self.overrides).items() if value is not None},
         }
         return json.loads(json.dumps(described))
@@ -123,7 +124,7 @@ def _read_inputs(
 ) -> SceneInputs:
     kinds: list[Species | Animal] = [load_species(name) for name in species]
     if animals:
-        from spac.animals.gltf import load_rig
+        from spac.animals.rigs import load_rig
 
         kinds += [load_rig(Path(path)) for path in animals]
     photos = tuple(find_images(Path(backgrounds))) if backgrounds else ()
@@ -136,12 +137,7 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
-def _file_digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
 def _rig_digest(path: str) -> str:
-    from spac.animals.gltf import rig_digest
+    from spac.animals.rigs import rig_digest
 
     return rig_digest(Path(path))[:16]

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 from spac.core.errors import SpacError
 from spac.core.prefetching import map_ahead
+from spac.core.processes import own_cores
 
 Result = TypeVar("Result")
 
@@ -25,9 +26,7 @@ MAX_WORKERS = 256
 
 def default_workers() -> int:
     """This rank's share of the machine's cores."""
-    from loky import cpu_count
-
-    return min(_MOST_BY_DEFAULT, max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    return min(_MOST_BY_DEFAULT, own_cores())
 
 
 class RenderPool:

@@ -8,6 +8,7 @@ from spac.core.arrays import Array
 from spac.core.cropping import Size, box_to_crop, scale_then_shift
 from spac.training.recipe import Augmentation
 
+_COLOR_STRENGTH = 0.3
 _LUMINANCE = np.tile([0.299, 0.587, 0.114], (3, 1))
 
 
@@ -30,7 +31,7 @@ def random_look(crop: Array, settings: Augmentation, rng: Generator) -> Array:
     if rng.random() < settings.occlusion:
         crop = _occluded(crop, rng)
     if rng.random() < settings.color:
-        crop = _recolored(crop, settings.color_strength, rng)
+        crop = _recolored(crop, _COLOR_STRENGTH, rng)
     for chance, effect in (
         (settings.grey, _grey),
         (settings.blur, _blurred),

@@ -1,7 +1,9 @@
 """Augmented crops with their targets. Each depends only on (seed, step, slot), never on who makes it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -9,7 +11,7 @@ import torch
 from torch.utils import data
 
 from spac.core.arrays import Array
-from spac.core.cropping import box_to_crop, move_points, scale_then_shift, surroundings, warp
+from spac.core.cropping import Surroundings, box_to_crop, move_points, scale_then_shift
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
@@ -21,11 +23,16 @@ from spac.models.heatmaps import cells_to_crop
 from spac.models.mirroring import unmirrorable_names
 from spac.training.augmentation import random_framing, random_look
 from spac.training.recipe import Recipe, default_synthetic_share
-from spac.training.splitting import usable
+from spac.training.splits import usable
 
 _CACHE_BYTES = 400_000_000
 _GOLDEN = (5**0.5 - 1) / 2
 _CLEAR_POINTS, _CLEAR_PIXELS, _RAREST = 0.6, 96, 0.1
+
+
+Item = TypeVar("Item")
+
+_MOST_KEPT = 16  # batches; the starter's take 10 MB each
 
 
 class Batch(NamedTuple):
@@ -84,7 +91,7 @@ class CropMaker:
         order = stream(seed, 0, f"{stage} order").permutation(len(places))
         order = order[np.argsort(rendered[order], kind="stable")]  # so that every batch has its share of each kind
         self.places, self.ends = np.array(places)[order], np.cumsum(weights[order]) / weights.sum()
-        self._patches: dict[tuple[Record, int], tuple[Array, Array]] = {}
+        self._kept: dict[tuple[Record, int], Surroundings] = {}
         self._room = _CACHE_BYTES
 
     def place(self, number: int) -> tuple[int, int, int]:
@@ -102,8 +109,8 @@ class CropMaker:
         xy = record.keypoints.xy[animal]
         if self.mirrored[part_index] and rng.random() < 0.5:
             to_crop, xy = scale_then_shift((-1, 1), (size[0], 0)) @ to_crop, xy[part.skeleton.mirror_order]
-        patch, to_patch = self._patch(record, animal, keep=not part.synthetic)
-        crop = random_look(warp(patch, to_crop @ np.linalg.inv(to_patch), size), settings, rng)
+        near = self._surroundings(record, animal, keep=not part.synthetic)
+        crop = random_look(near.crop(to_crop, size), settings, rng)
         ours, theirs = self.skeleton.shared_with(part.skeleton)
         cells = np.full((len(self.skeleton), 2), np.nan, np.float32)
         cells[ours] = move_points(self.to_cells @ to_crop, xy[theirs])
@@ -113,16 +120,16 @@ class CropMaker:
     def batch(self, numbers: range) -> Batch:
         return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*map(self.make, numbers), strict=True)))
 
-    def _patch(self, record: Record, animal: int, keep: bool) -> tuple[Array, Array]:
+    def _surroundings(self, record: Record, animal: int, keep: bool) -> Surroundings:
         """Photos are large and come round often, so their surroundings are kept while there is room."""
-        if found := self._patches.get((record, animal)):
+        if found := self._kept.get((record, animal)):
             return found
         size = self.config.crop_size
         to_crop = box_to_crop(record.keypoints.boxes[animal], size, self.config.padding)
-        found = surroundings(read_image(record.image), to_crop, size)
+        found = Surroundings.of(read_image(record.image), to_crop, size)
         if keep and self._room > 0:
-            self._patches[record, animal] = found
-            self._room -= found[0].nbytes
+            self._kept[record, animal] = found
+            self._room -= found.patch.nbytes
         return found
 
 
@@ -166,3 +173,32 @@ def batches(maker: CropMaker, numbers: Iterable[int], workers: int, rank: int = 
         if isinstance(batch, SpacError):
             raise batch
         yield batch
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """Each round takes `size` new batches, and goes through them `repeats` times."""
+
+    size: int
+    repeats: int
+
+    @classmethod
+    def fitting(cls, steps: int | None, repeats: int) -> "Rounds":
+        """Rounds that fill each half of a run, as the training photos may change halfway."""
+        size = _MOST_KEPT if steps is None else min(_MOST_KEPT, -(-steps // (2 * repeats)))
+        return cls(size if repeats > 1 else 1, repeats)
+
+    def repeat(self, make: Callable[[Iterable[int]], Iterator[Item]], first_step: int) -> Iterator[Item]:
+        """Each step's batch from `first_step` on. `make` turns numbers into batches, and is given each number once."""
+        made = make(self._number(step) for step in count(first_step) if self._is_new(step, first_step))
+        kept: dict[int, Item] = {}
+        for step in count(first_step):
+            if self._is_new(step, first_step):
+                kept[step % self.size] = next(made)
+            yield kept[step % self.size]
+
+    def _number(self, step: int) -> int:
+        return step // (self.size * self.repeats) * self.size + step % self.size
+
+    def _is_new(self, step: int, first_step: int) -> bool:
+        return step - self.size < first_step or self._number(step) != self._number(step - self.size)

@@ -8,13 +8,18 @@ import torch
 from torch import Tensor, nn
 
 from spac.core.errors import SpacError
+from spac.models.devices import autocast, fastest_dtype
 from spac.models.heatmaps import cross_entropy
 from spac.models.network import PoseNetwork, State
-from spac.models.precision import autocast, fastest_dtype
 from spac.models.transformer import Midway
 from spac.training.batches import Batch
 from spac.training.ranks import Ranks
 from spac.training.recipe import Recipe
+
+_TRANSFORMER_RATE, _HRNET_RATE = 1e-4, 5e-4  # of pretrained weights with no adapters
+_READOUT_BOOST = 3.0  # multiplies the decoder's rate for its last layer
+_WEIGHT_DECAY, _GRADIENT_LIMIT = 0.05, 5.0
+_AVERAGING = 0.1  # the saved weights are a mean over about this share of the steps
 
 
 def masked_loss(logits: Tensor, batch: Batch, sigma: float) -> Tensor:
@@ -47,7 +52,7 @@ class Learner:
 
     def __init__(self, network: PoseNetwork, recipe: Recipe, ranks: Ranks, pretrained: bool) -> None:
         self.network, self.recipe, self.ranks = network, recipe, ranks
-        self.dtype = fastest_dtype(ranks.device) if recipe.mixed_precision else torch.float32
+        self.dtype = fastest_dtype(ranks.device)
         self.scaler = torch.amp.GradScaler(ranks.device.type, enabled=self.dtype == torch.float16)
         self.frozen = _frozen_stages(network, recipe)
         self.optimizer = torch.optim.AdamW(self._groups(pretrained), betas=(0.9, 0.98), fused=True)
@@ -57,20 +62,20 @@ class Learner:
 
     def _groups(self, pretrained: bool) -> list[dict[str, Any]]:
         recipe, network, stages = self.recipe, self.network, self.network.backbone.stages()
-        own_rate = recipe.backbone_rate or (1e-4 if network.shape else 5e-4)
+        own_rate = _TRANSFORMER_RATE if network.shape else _HRNET_RATE
         rate = recipe.adapter_rate if network.has_adapters else own_rate if pretrained else recipe.learning_rate
         thawing = stages[self.frozen :][::-1]
         sets: list[tuple[list[nn.Parameter], float, float]] = [
-            (list(network.decoder.readout.parameters()), recipe.learning_rate * recipe.readout_boost, 0.0),
+            (list(network.decoder.readout.parameters()), recipe.learning_rate * _READOUT_BOOST, 0.0),
             (list(network.decoder.trunk.parameters()), recipe.learning_rate, 0.0),
         ]
         for depth, stage in enumerate(thawing):
-            sets.append((stage, rate * recipe.layer_decay**depth, recipe.unfreeze_until * (depth + 1) / len(thawing)))
+            sets.append((stage, rate, recipe.unfreeze_until * (depth + 1) / len(thawing)))
         # Few groups make few kernel launches.
         groups: dict[tuple[float, float, float], list[nn.Parameter]] = {}
         for parameters, peak, start in sets:
             for parameter in parameters:
-                decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
+                decay = _WEIGHT_DECAY if parameter.ndim > 1 else 0.0
                 groups.setdefault((peak, start, decay), []).append(parameter)
         return [
             {"params": members, "peak": peak, "start": start, "weight_decay": decay}
@@ -94,12 +99,12 @@ class Learner:
         self.scaler.scale(loss).backward()
         self.ranks.average([parameter.grad for parameter in learning if parameter.grad is not None])
         self.scaler.unscale_(self.optimizer)
-        nn.utils.clip_grad_norm_(learning, self.recipe.gradient_limit)
+        nn.utils.clip_grad_norm_(learning, _GRADIENT_LIMIT)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
         # The mean's memory grows with the run, so it needs no knowledge of the run's length.
-        share = 1 / (1 + self.recipe.averaging * number)
+        share = 1 / (1 + _AVERAGING * number)
         torch._foreach_lerp_(list(self.mean.values()), [self.live[name] for name in self.mean], share)
         return loss.detach() / batch.supervised.float().mean().clamp(min=1e-6)
 

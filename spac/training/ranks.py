@@ -9,13 +9,10 @@ from typing import TypeVar
 import torch
 
 from spac.core.errors import SpacError
-from spac.models.precision import choose_device
+from spac.core.processes import own_cores, process_rank
+from spac.models.devices import choose_device
 
 Result = TypeVar("Result")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _leave_group() -> None:
@@ -29,7 +26,7 @@ class Ranks:
     def __init__(self, device: str | None = None) -> None:
         told_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower()  # set by `accelerate launch`
         self.device = choose_device("cpu" if told_cpu == "true" else device)
-        self.index, self.count = 0, int(os.environ.get("WORLD_SIZE", 1))
+        self.index, self.count = 0, process_rank().of
         if self.count > 1:
             from accelerate import PartialState  # a second to import
 
@@ -40,7 +37,7 @@ class Ranks:
             self.device, self.index = state.device, state.process_index
         elif told_cpu == "false" and self.device.type == "cpu" and torch.get_num_threads() == 1:
             # Without --cpu, the launcher expects a GPU and allows one thread.
-            torch.set_num_threads(_cores())
+            torch.set_num_threads(own_cores())
 
     @property
     def first(self) -> bool:
@@ -50,7 +47,7 @@ class Ranks:
         """Processes that make crops for this one. A CPU that trains has no core to spare."""
         if self.device.type == "cpu" or sys.platform != "linux":
             return 0
-        return min(8, max(1, _cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+        return min(8, max(1, own_cores() - 1))
 
     def on_first(self, work: Callable[[], Result]) -> Result:
         """Run `work` in the first process, and give its result, or its refusal, to all."""

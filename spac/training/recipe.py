@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from spac.core.errors import SpacError
 from spac.models.config import ModelConfig
 
+_WARMUP = 0.05  # share of the run; the rate then falls in a line
+_FINAL_RATE = 0.05  # as a share of the highest
+
 
 @dataclass(frozen=True)
 class Augmentation:
@@ -18,7 +21,6 @@ class Augmentation:
     mirror: bool | None = None  # None mirrors each dataset whose pairs are all known
     part: float = 0.05  # a box round only part of the animal
     color: float = 0.8
-    color_strength: float = 0.3
     grey: float = 0.1
     blur: float = 0.15
     low_resolution: float = 0.15
@@ -40,39 +42,27 @@ class Recipe:
     sigma: float = 1.2  # of the target heatmaps, in cells
 
     learning_rate: float = 1e-3  # of the decoder, and of a backbone with random weights
-    readout_boost: float = 3.0  # multiplies that for the decoder's last layer
     adapter_rate: float = 2.5e-4  # also of the norms and scales beside the adapters
-    backbone_rate: float | None = None  # of pretrained weights with no adapters: 1e-4, or 5e-4 for HRNet
     pace: float | None = None  # multiplies every rate; see `default_pace`
-    layer_decay: float = 1.0  # multiplies the rate from each block to the one below it
-    weight_decay: float = 0.05
-    warmup: float = 0.05  # share of the run; the rate then falls in a line
-    final_rate: float = 0.05  # as a share of the highest
-    gradient_limit: float = 5.0
-    averaging: float = 0.1  # the saved weights are a mean over about this share of the steps; 0 for none
     frozen_blocks: int | None = None  # lowest blocks or stages left alone: half of those with adapters, else none
     repeats: int | None = None  # steps taken on each batch, which passes the frozen blocks only once; 1 if None
     unfreeze_until: float = 0.0  # share of the run over which the others thaw, from the top down
-    mixed_precision: bool = True  # where the hardware has it
 
     # First the decoder's last layer is fitted alone, on features computed once.
     readout_crops: int = 128
     readout_steps: int = 300
-    readout_rate: float = 0.02
-    readout_known_share: float = 0.25  # of that rate, for keypoints that the starting model has
 
     validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
     validation_limit: int = 40  # animals scored at each check
     few_photos: int = 200  # with fewer, validation photos rejoin the training halfway
     checks: int = 4
     checkpoint_seconds: float = 60.0
-    tensorboard: bool = True
 
     def __post_init__(self) -> None:
         for name in ("batch_size", "sigma", "learning_rate", "validation_limit", "checks"):
             if not 0 < getattr(self, name) < math.inf:
                 raise SpacError(f"{_spoken(name)} must be above zero, not {getattr(self, name)}.")
-        for name in ("synthetic_share", "validation_share", "warmup", "averaging", "unfreeze_until"):
+        for name in ("synthetic_share", "validation_share", "unfreeze_until"):
             if not 0 <= (getattr(self, name) or 0) < 1:
                 raise SpacError(f"{_spoken(name)} must be at least 0 and below 1, not {getattr(self, name)}.")
         if (self.frozen_blocks or 0) < 0:
@@ -83,9 +73,9 @@ class Recipe:
     def rate_at(self, progress: float) -> float:
         """The share of the highest learning rates to use, at a progress from 0 to 1."""
         pace = self.pace or 1.0
-        if progress < self.warmup:
-            return pace * progress / self.warmup
-        return pace * (self.final_rate + (1 - self.final_rate) * max(0.0, 1 - progress) / (1 - self.warmup))
+        if progress < _WARMUP:
+            return pace * progress / _WARMUP
+        return pace * (_FINAL_RATE + (1 - _FINAL_RATE) * max(0.0, 1 - progress) / (1 - _WARMUP))
 
 
 def _spoken(name: str) -> str:

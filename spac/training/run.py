@@ -10,15 +10,15 @@ from pathlib import Path
 from spac.checking import find_problems
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
+from spac.core.outputs import locked, require_free
 from spac.formats import read_dataset
-from spac.training import folder
-from spac.training.closing import close_run
-from spac.training.loop import Loop
-from spac.training.planning import make_plan
+from spac.training import checkpoints
+from spac.training.plan import make_plan
 from spac.training.ranks import Ranks
 from spac.training.recipe import Recipe
-from spac.training.report import TrainingReport
-from spac.training.splitting import split_data
+from spac.training.report import TrainingReport, finish_run
+from spac.training.splits import split_data
+from spac.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def train(
     out, recipe = Path(out), recipe or Recipe()
     _check_numbers(steps, minutes, seed, workers)
     ranks = Ranks(device)
-    ranks.on_first(lambda: folder.require_free_or_ours(out))
+    ranks.on_first(lambda: require_free(out, checkpoints.SETTINGS_FILE))
     sources = [data] if isinstance(data, Source) else list(data)
     if not sources:
         raise SpacError("Training needs at least one dataset.")
@@ -63,13 +63,13 @@ def train(
     choices = {name: value for name, value in asked.items() if value is not None}
     plan = make_plan(split, recipe, init, choices, steps, minutes, seed, ranks.device)
     settings = plan.settings() | {"processes": ranks.count}
-    loop = Loop(plan, ranks, out, ranks.default_workers() if workers is None else workers)
+    trainer = Trainer(plan, ranks, out, ranks.default_workers() if workers is None else workers)
 
     def enter() -> TrainingReport | None:
-        stack.enter_context(folder.locked(out))
-        folder.claim(out, settings)
-        finished = out / folder.REPORT_FILE
-        return TrainingReport.from_dict(out, folder.read_json(finished)) if finished.exists() else None
+        stack.enter_context(locked(out))
+        checkpoints.claim(out, settings)
+        finished = out / checkpoints.REPORT_FILE
+        return TrainingReport.from_dict(out, checkpoints.read_json(finished)) if finished.exists() else None
 
     with ExitStack() as stack:
         if report := ranks.on_first(enter):
@@ -78,8 +78,8 @@ def train(
         length = " or ".join(f"{n:g} {unit}" for n, unit in ((plan.steps, "steps"), (minutes, "minutes")) if n)
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
         try:
-            history = loop.run()
-            return ranks.on_first(lambda: close_run(plan, history, out, ranks.count, left_out))
+            history = trainer.run()
+            return ranks.on_first(lambda: finish_run(plan, history, out, ranks.count, left_out))
         except KeyboardInterrupt:
             log.warning("Run the same command again to resume.")
             raise

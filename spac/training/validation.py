@@ -14,7 +14,7 @@ from spac.models.pose_model import PoseModel
 
 
 @dataclass(frozen=True)
-class Check:
+class Validation:
     """PCK@0.05 in percent, with no flip test. A keypoint that the model lacks, or that nobody labelled, is absent."""
 
     step: int
@@ -34,7 +34,7 @@ class Check:
         """The mean of some keypoints."""
         return float(np.mean([self.keypoints[name] for name in names]))
 
-    def clearly_beats(self, other: "Check") -> bool:
+    def clearly_beats(self, other: "Validation") -> bool:
         """Whether the lead is over one standard error. A smaller one is no reason to prefer less training."""
         leads = np.array(self.pictures, float) - np.array(other.pictures, float)
         return len(leads) > 1 and bool(leads.mean() > leads.std(ddof=1) / len(leads) ** 0.5)
@@ -46,7 +46,7 @@ def predict(model: PoseModel, records: Sequence[Record]) -> list[Keypoints]:
     return [record.keypoints for record in predict_dataset(model, dataset, flip_test=False)]
 
 
-def check(found: Sequence[Keypoints], records: Sequence[Record], step: int) -> Check | None:
+def measure(found: Sequence[Keypoints], records: Sequence[Record], step: int) -> Validation | None:
     """Score predictions on the keypoints that they share with the labels, if there are any."""
     truth = Keypoints.concatenate([record.keypoints for record in records])
     shared = [i for i in truth.skeleton.shared_with(found[0].skeleton)[0] if truth.labelled[:, i].any()]
@@ -55,7 +55,7 @@ def check(found: Sequence[Keypoints], records: Sequence[Record], step: int) -> C
     skeleton = Skeleton.from_names(truth.skeleton.names[index] for index in shared)
     hits = pck(Keypoints.concatenate(found), truth.on(skeleton))
     by_picture = np.split(hits.values, np.cumsum([len(record.keypoints) for record in records])[:-1])
-    return Check(
+    return Validation(
         step,
         dict(zip(skeleton.names, (100 * hits.per_keypoint).tolist(), strict=True)),
         [None if np.isnan(values).all() else 100 * float(np.nanmean(values)) for values in by_picture],

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from spac.core.sources import Sources, listed
-from spac.inference.detection import DETECTOR
+from spac.inference.detector import DETECTOR
 
 
 def app(
@@ -23,11 +23,11 @@ def app(
     Diffusion is offered where there is a GPU; a diffusion `style` insists on it, and any other switches it off.
     `style_options` are the fields of `StyleSettings`.
     """
-    from spac.ui.easel import Easel
     from spac.ui.models import Models
     from spac.ui.server import check_address, serving
+    from spac.ui.styles import Styles
 
     check_address(host, port)
     models = Models(listed(model), detector)
-    with serving(Easel(style, **style_options), models, host=host, port=port, browser=browser) as page:
+    with serving(Styles(style, **style_options), models, host=host, port=port, browser=browser) as page:
         page.block_thread()

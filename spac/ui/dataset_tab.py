@@ -13,7 +13,7 @@ from spac.core.skeleton import SKELETONS
 from spac.drawing import draw_keypoints
 from spac.formats import read_dataset, write_dataset
 from spac.formats.cards import spell_command
-from spac.formats.writing import DATASET_FORMATS
+from spac.formats.writers import DATASET_FORMATS
 from spac.styling.settings import DIFFUSION_STYLES, STYLES
 from spac.synthesis.generation import generate
 from spac.ui import limits

@@ -11,12 +11,12 @@ from spac.core.errors import SpacError
 from spac.rendering.landscape import HABITATS
 from spac.synthesis.scenes import SceneOverrides
 from spac.ui import limits
-from spac.ui.shots import Shot
+from spac.ui.scenes import Scene
 from spac.ui.stages import Stages
 from spac.ui.widgets import explained, note, tile, titled
 
 ANY = "any"
-EXAMPLE = Shot("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
+EXAMPLE = Scene("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
 _EXAMPLE_STYLE = "harmonize"
 _BEHAVIOURS = dict.fromkeys(name for names in BEHAVIOURS.values() for name in names)
 _EDGE_TITLES = ("2 · Animal edges", "3 · Background edges", "4 · Merged edges")
@@ -24,7 +24,7 @@ _LAYER_TITLES = ("2 · Animal layer", "3 · Background layer", "4 · Mask")
 
 
 def build(stages: Stages) -> None:
-    """The quick render answers a control first, and the slower stages follow whenever the shot has changed."""
+    """The quick render answers a control first, and the slower stages follow whenever the scene has changed."""
 
     def render(
         species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
@@ -36,14 +36,14 @@ def build(stages: Stages) -> None:
             _unless_any(behaviour), azimuth, elevation, sun_azimuth, sun_elevation, night, herd, occluders,
             _unless_any(habitat),
         )  # fmt: skip
-        chosen = Shot(species, rig and str(rig), number, overrides)
+        chosen = Scene(species, rig and str(rig), number, overrides)
         return *stages.render(chosen), chosen, chosen.pose
 
     def listen(triggers: list[Any], function: Any, inputs: list[Any], outputs: list[Any], **options: Any) -> None:
         handler = explained(function, stages.cache)
         gr.on(triggers, handler, inputs, outputs, trigger_mode="always_last", show_progress="minimal", **options)
 
-    shot, pose = gr.State(EXAMPLE), gr.State(EXAMPLE.pose)
+    scene, pose = gr.State(EXAMPLE), gr.State(EXAMPLE.pose)
     with gr.Row(elem_id="studio"):
         with gr.Column(elem_id="subject"):
             species, behaviour, another, style = _subject_controls(stages)
@@ -55,11 +55,11 @@ def build(stages: Stages) -> None:
 
     controls = [species, behaviour, number, *others]
     quick = {"concurrency_id": "render", "concurrency_limit": 2 * stages.pool.workers}
-    slow = {"concurrency_id": "easel", "concurrency_limit": 1}
-    listen([control.change for control in controls], render, controls, [*rendered, shot, pose], **quick)
+    slow = {"concurrency_id": "styles", "concurrency_limit": 1}
+    listen([control.change for control in controls], render, controls, [*rendered, scene, pose], **quick)
     listen([pose.change], stages.mesh, [pose], [mesh], **quick)
-    listen([shot.change, style.change], stages.finish, [shot, style], finished, **slow)
-    listen([compare.click], stages.compare, [shot], compared, **slow)
+    listen([scene.change, style.change], stages.finish, [scene, style], finished, **slow)
+    listen([compare.click], stages.compare, [scene], compared, **slow)
     another.click(None, number, number, js=f"number => ((number ?? 0) + 1) % {limits.SAMPLE_NUMBER + 1}")
 
 
@@ -67,7 +67,7 @@ def _subject_controls(stages: Stages) -> tuple[gr.Dropdown, gr.Dropdown, gr.Butt
     with gr.Row(elem_classes="pair"):
         species = _menu("Species", list(SPECIES_NAMES), EXAMPLE.species)
         behaviour = _menu("Pose", [ANY, *_BEHAVIOURS], EXAMPLE.overrides.behaviour)
-    style = gr.Radio(titled(stages.easel.styles), value=_EXAMPLE_STYLE, label="Style")
+    style = gr.Radio(titled(stages.styles.names), value=_EXAMPLE_STYLE, label="Style")
     return species, behaviour, gr.Button("Sample another", variant="primary"), style
 
 
@@ -94,10 +94,10 @@ def _scene_controls() -> list[Any]:
 
 def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:
     """The outputs of `render`, `finish` and `mesh`, filled with the example."""
-    example, easel = replace(stages, cache=stages.cache.kept), stages.easel
+    example, styles = replace(stages, cache=stages.cache.kept), stages.styles
     picture, caption = example.render(EXAMPLE)
     *pictures, score = example.finish(EXAMPLE, _EXAMPLE_STYLE)
-    titles = (*(_LAYER_TITLES if easel.why_no_edges else _EDGE_TITLES), "5 · Painted", "6 · Labels", "7 · Prediction")
+    titles = (*(_LAYER_TITLES if styles.why_no_edges else _EDGE_TITLES), "5 · Painted", "6 · Labels", "7 · Prediction")
     with gr.Row(elem_classes="tiles"):
         render = tile("1 · Render", picture)
         later = list(map(tile, titles, pictures))
@@ -115,12 +115,12 @@ def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:
 
 
 def _comparison(stages: Stages) -> tuple[gr.Button, list[Any]]:
-    easel = stages.easel
-    no_edges = easel.why_no_edges and f"{easel.why_no_edges} Stages 2 to 4 show its inputs in place of edge maps."
-    if easel.why_no_diffusion:
-        gr.HTML(note("ControlNet and Bi-ControlNet are off.", easel.why_no_diffusion, no_edges), elem_id="notice")
+    styles = stages.styles
+    no_edges = styles.why_no_edges and f"{styles.why_no_edges} Stages 2 to 4 show its inputs in place of edge maps."
+    if styles.why_no_diffusion:
+        gr.HTML(note("ControlNet and Bi-ControlNet are off.", styles.why_no_diffusion, no_edges), elem_id="notice")
     with gr.Accordion(
-        "ControlNet against Bi-ControlNet", open=False, visible=not easel.why_no_diffusion, elem_id="both"
+        "ControlNet against Bi-ControlNet", open=False, visible=not styles.why_no_diffusion, elem_id="both"
     ):
         gr.HTML(
             note(

@@ -8,8 +8,9 @@ from typing import Any
 
 import spac.models
 from spac.core.errors import SpacError
-from spac.inference.detection import Detector
-from spac.inference.predictor import BoxFinder, KeypointModel
+from spac.inference.detector import Detector
+from spac.inference.predictor import BoxFinder
+from spac.models import KeypointModel
 from spac.ui.hosting import on_zero_gpu
 
 log = logging.getLogger(__name__)

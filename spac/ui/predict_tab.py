@@ -11,10 +11,10 @@ from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.images import IMAGE_SUFFIXES, read_header
 from spac.formats import write_predictions
-from spac.formats.reading import read_quietly
+from spac.formats.readers import read_quietly
 from spac.inference import prediction
-from spac.inference.detection import whole_frames
-from spac.inference.inputs import MediaFile
+from spac.inference.detector import whole_frames
+from spac.inference.media import MediaFile
 from spac.inference.status import InputStatus
 from spac.inference.video import VIDEO_SUFFIXES, read_frames, read_video_header
 from spac.ui import limits

@@ -16,12 +16,12 @@ from spac.core.errors import SpacError
 from spac.synthesis.workers import RenderPool, default_workers
 from spac.ui import limits
 from spac.ui.cache import Cache
-from spac.ui.easel import Easel
-from spac.ui.gate import Gate
 from spac.ui.hosting import default_host
 from spac.ui.models import Models
 from spac.ui.page import STYLESHEET, build_page, theme
+from spac.ui.request_filter import RequestFilter
 from spac.ui.stages import Stages
+from spac.ui.styles import Styles
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +43,14 @@ def check_address(host: str | None, port: int | None) -> None:
 
 @contextmanager
 def serving(
-    easel: Easel, models: Models, *, host: str | None = None, port: int | None = None, browser: bool = False
+    styles: Styles, models: Models, *, host: str | None = None, port: int | None = None, browser: bool = False
 ) -> Iterator[gr.Blocks]:
     """The running page. Afterwards no worker and no visitor's file is left."""
     with ExitStack() as stack:
         cache = stack.enter_context(_swept_cache())
         pool = stack.enter_context(RenderPool(min(max(1, default_workers() // 2), _MOST_WORKERS)))
         log.info("Making the first example...")
-        page = build_page(Stages(pool, easel, models, cache))
+        page = build_page(Stages(pool, styles, models, cache))
         page.queue(max_size=limits.QUEUE, api_open=False)
         stack.callback(page.close, verbose=False)
         page.launch(
@@ -64,8 +64,8 @@ def serving(
             footer_links=[],
             max_file_size=limits.UPLOAD_BYTES,
             state_session_capacity=limits.SESSIONS,
-            app_kwargs={"middleware": [Middleware(Gate, cache)]},
-            # Each of these can be switched on from the environment, and opens a way round the gate or out of it.
+            app_kwargs={"middleware": [Middleware(RequestFilter, cache)]},
+            # The environment can switch each of these on, and each opens a way round the request filter.
             share=False,
             ssr_mode=False,
             mcp_server=False,

@@ -12,13 +12,12 @@ from spac.core.sample import Sample
 from spac.drawing import draw_keypoints
 from spac.inference.overlays import draw_predictions
 from spac.metrics import pck
-from spac.styling.layers import layer
 from spac.synthesis.workers import RenderPool
-from spac.ui import shots
+from spac.ui import scenes
 from spac.ui.cache import Cache
-from spac.ui.easel import Easel, Painting
 from spac.ui.models import Models
-from spac.ui.shots import Shot
+from spac.ui.scenes import Scene
+from spac.ui.styles import Painting, Styles
 from spac.ui.widgets import note, plural, title
 
 _REMEMBERED_RENDERS = 32
@@ -28,29 +27,29 @@ _REJECTED = "Every painting failed the check against the labels, so a dataset wo
 @dataclass
 class Stages:
     pool: RenderPool
-    easel: Easel
+    styles: Styles
     models: Models
     cache: Cache
 
     def __post_init__(self) -> None:
-        self._render = lru_cache(_REMEMBERED_RENDERS)(partial(self.pool.run, shots.render))
+        self._render = lru_cache(_REMEMBERED_RENDERS)(partial(self.pool.run, scenes.render))
 
-    def render(self, shot: Shot) -> tuple[str, str]:
+    def render(self, scene: Scene) -> tuple[str, str]:
         """The plain picture and its caption."""
-        sample = self._render(shot)
-        asked, done = shot.overrides.behaviour, sample.origin["behaviour"]
+        sample = self._render(scene)
+        asked, done = scene.overrides.behaviour, sample.origin["behaviour"]
         visible = int((sample.keypoints.visibility == VISIBLE).sum())
         caption = note(
-            f"{'Your rig' if shot.rig else title(shot.species)}, {title(done).lower()}, {sample.origin['habitat']}:",
+            f"{'Your rig' if scene.rig else title(scene.species)}, {title(done).lower()}, {sample.origin['habitat']}:",
             f"{plural(int(sample.keypoints.labelled.sum()), 'keypoint')}, {visible} of them in sight.",
             f"This animal has no {asked} pose, so another was drawn." if asked not in (None, done) else None,
         )
         return self.cache.picture(sample.image, "render"), caption
 
-    def finish(self, shot: Shot, style: str) -> tuple[str | None, ...]:
+    def finish(self, scene: Scene, style: str) -> tuple[str | None, ...]:
         """Three edge maps, the painting, its labels, the prediction, and a caption."""
-        sample = self._render(shot)
-        painting = self.easel.paint(sample, style)
+        sample = self._render(scene)
+        painting = self.styles.paint(sample, style)
         seen = sample.image if painting.image is None else painting.image
         predicted, score = self._predict(sample, seen)
         pictures = _edges_or_layers(sample, painting) | {
@@ -60,10 +59,10 @@ class Stages:
         }
         return *self._saved(pictures), note(_painting_note(painting), score)
 
-    def compare(self, shot: Shot) -> tuple[str | None, ...]:
+    def compare(self, scene: Scene) -> tuple[str | None, ...]:
         """Each diffusion style's control and painting, from the same prompt and noise, and a caption."""
-        sample = self._render(shot)
-        single, double = (self.easel.paint(sample, style) for style in ("controlnet", "bi-controlnet"))
+        sample = self._render(scene)
+        single, double = (self.styles.paint(sample, style) for style in ("controlnet", "bi-controlnet"))
         pictures = {
             "plain-edges": single.edges.plain if single.edges else None,
             "controlnet": single.image,
@@ -73,9 +72,9 @@ class Stages:
         caption = note(f"ControlNet. {_painting_note(single)}") + note(f"Bi-ControlNet. {_painting_note(double)}")
         return *self._saved(pictures), caption
 
-    def mesh(self, shot: Shot) -> str:
+    def mesh(self, scene: Scene) -> str:
         path = self.cache.new_folder() / "animal.glb"
-        path.write_bytes(self.pool.run(shots.mesh_file, shot))
+        path.write_bytes(self.pool.run(scenes.mesh_file, scene))
         return str(path)
 
     def _predict(self, sample: Sample, image: Array) -> tuple[Array | None, str]:
@@ -104,9 +103,9 @@ def _edges_or_layers(sample: Sample, painting: Painting) -> dict[str, Array | No
     """Without HED: the two layers that it would trace, and the mask that would merge them."""
     if edges := painting.edges:
         return {"animal-edges": edges.animal, "background-edges": edges.background, "merged-edges": edges.merged}
-    inside = layer(sample, "mask") > 0
+    inside = sample.layer("mask") > 0
     alone = np.where(inside[..., None], sample.image, np.uint8(128))
-    return {"animal": alone, "background": layer(sample, "background"), "mask": inside * np.uint8(255)}
+    return {"animal": alone, "background": sample.layer("background"), "mask": inside * np.uint8(255)}
 
 
 def _painting_note(painting: Painting) -> str:

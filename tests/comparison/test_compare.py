@@ -3,7 +3,7 @@ import json
 import pytest
 
 import spac
-from spac.comparison.photos import divide_photos
+from spac.comparison.experiments import divide_photos
 from spac.core.dataset import Dataset
 from spac.formats import write_dataset
 from tests.blobs import SKELETON, points_in, record
@@ -73,7 +73,9 @@ def test_the_papers_rows_go_on_without_diffusion_and_resume(tmp_path, monkeypatc
         assert (report["photos"], report["renders"]) == counts
     assert result.plot.stat().st_size
 
-    monkeypatch.setattr("spac.training.loop.Loop.run", lambda self: pytest.fail("A finished model was trained again."))
+    monkeypatch.setattr(
+        "spac.training.trainer.Trainer.run", lambda self: pytest.fail("A finished model was trained again.")
+    )
     assert spac.compare(tmp_path / "labels", out=out, **options).to_dict() == result.to_dict()
     with pytest.raises(spac.SpacError, match="already holds something else"):
         spac.compare(tmp_path / "labels", out=tmp_path / "photos", **options)

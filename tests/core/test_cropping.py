@@ -3,15 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spac.core.cropping import BORDER_COLOR, box_to_crop, move_points, surroundings, warp
+from spac.core.cropping import BORDER_COLOR, box_to_crop, cut_crop, move_points
 
 SIZE = (48, 64)
 
 
 def crop_of(image, box):
     to_crop = box_to_crop(np.array(box, float), SIZE, 1.25)
-    patch, to_patch = surroundings(image, to_crop, SIZE)
-    return warp(patch, to_crop @ np.linalg.inv(to_patch), SIZE), to_crop
+    return cut_crop(image, to_crop, SIZE), to_crop
 
 
 @given(st.tuples(st.floats(-500, 500), st.floats(-500, 500), st.floats(1, 900), st.floats(1, 900)))

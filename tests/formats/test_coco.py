@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from spac.core.errors import SpacError
-from spac.formats import files, read_dataset, write_dataset
+from spac.formats import read_dataset, text_files, write_dataset
 from tests.formats.labelled import NAMES, coco, mentions, save_json, save_photo
 
 
@@ -130,7 +130,7 @@ def test_bad_files_get_one_clear_line(tmp_path, text, message):
 
 
 def test_an_oversized_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 10)
     with pytest.raises(SpacError, match="over the limit"):
         read(tmp_path, coco())
 

@@ -15,9 +15,10 @@ from spac.core.images import read_image
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import AP10K
 from spac.formats.cards import plain, spell_command
-from spac.formats.parquet import decode_sample, encode_sample, read_parquet, write_parquet
-from spac.formats.parquet_folder import plan_shards, species_and_split
-from spac.formats.parquet_privacy import without_metadata
+from spac.formats.parquet.dataset import read_parquet, write_parquet
+from spac.formats.parquet.manifest import plan_shards, species_and_split
+from spac.formats.parquet.rows import decode_sample, encode_sample
+from spac.formats.privacy import without_metadata
 from tests.fake_samples import SECRET, fake_photos, fake_sample, save_photo
 
 

@@ -9,7 +9,7 @@ from spac.cli import main
 from spac.core.errors import SpacError
 from spac.core.skeleton import OPENMONKEY
 from spac.formats import read_dataset, write_dataset
-from spac.formats.parquet import write_parquet
+from spac.formats.parquet.dataset import write_parquet
 from tests.fake_samples import SECRET, fake_dataset, fake_photos, run_snippet
 from tests.hub.stand_in import Repo
 

@@ -10,7 +10,7 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import AP10K
 from spac.formats import read_dataset
 from spac.formats.cards import Terms
-from spac.formats.parquet_privacy import without_local_paths
+from spac.formats.privacy import without_local_paths
 from spac.hub.model_card import model_card
 from spac.models import ModelConfig, PoseModel
 from spac.models.config import TransformerShape

@@ -3,7 +3,6 @@ import pytest
 import torch
 
 import spac
-from spac.inference.predictor import open_model
 from spac.models import load_model
 from tests.blobs import SKELETON
 from tests.models.conftest import tiny_backbone  # noqa: F401
@@ -21,7 +20,7 @@ def test_the_export_predicts_as_the_model_does(tmp_path, monkeypatch):
     monkeypatch.setattr("spac.models.heatmaps.SURE_SCORE", float(between))  # so that one animal is mirrored
     out = spac.export(tmp_path / "model", out=tmp_path / "model.onnx")
     expected, _ = model.predict(images, boxes)
-    found, nobody = open_model(out).predict(images, boxes)
+    found, nobody = load_model(out).predict(images, boxes)
     assert (found.skeleton, len(nobody)) == (SKELETON, 0)
     assert found.xy == pytest.approx(expected.xy, abs=0.05)
     assert found.scores == pytest.approx(expected.scores, abs=0.005)
@@ -34,4 +33,4 @@ def test_another_file_is_refused(tmp_path):
     pytest.importorskip("onnxruntime")
     (tmp_path / "a.onnx").write_text("not a model")
     with pytest.raises(spac.SpacError, match="not written by"):
-        open_model(tmp_path / "a.onnx")
+        load_model(tmp_path / "a.onnx")

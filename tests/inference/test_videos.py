@@ -6,7 +6,7 @@ import pytest
 
 import spac
 from spac.formats import read_dataset
-from spac.inference.tracking import MEMORY, Tracker, follow
+from spac.inference.tracker import MEMORY, Tracker, follow
 from spac.inference.video import read_frames, read_video_header
 from tests.blobs import BlobModel, find_blobs, picture, write_video
 

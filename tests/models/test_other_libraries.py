@@ -15,9 +15,9 @@ from safetensors.torch import load_file, save_file
 from spac.core.errors import SpacError
 from spac.core.skeleton import AP10K
 from spac.models import ModelConfig, load_model
-from spac.models.building import new_network
-from spac.models.foreign import LOGIT_SCALE, Headless
+from spac.models.backbones import new_network
 from spac.models.loading import read_model
+from spac.models.third_party import LOGIT_SCALE, Headless
 
 SMALL = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 12}
 HUMAN = ["Nose", *(f"{side}_{part}" for part in "Eye Ear Shoulder Elbow Wrist Hip Knee Ankle".split() for side in "LR")]  # noqa: SIM905

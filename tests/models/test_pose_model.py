@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 from spac.core.errors import SpacError
 from spac.core.skeleton import AP10K, Skeleton
 from spac.models import ModelConfig, PoseModel, load_model
-from spac.models.adapters import AdaptedLinear
-from spac.models.building import continue_network
+from spac.models.backbones import continue_network
 from spac.models.heatmaps import cells_to_crop
+from spac.models.transformer import AdaptedLinear
 from tests.tiny_models import TINY, random_model
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
@@ -55,11 +55,12 @@ def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test,
         across, down = (torch.arange(n) * grid[i, i] + grid[i, 2] for i, n in enumerate(model.config.heatmap_size))
         return -((across - xy[..., :1, None]) ** 2 + (down[:, None] - xy[..., 1:, None]) ** 2) / 50
 
-    [found] = model.predict([picture], [np.array([[140, 90, 120, 100]])], flip_test=flip_test, run=find_squares)
+    monkeypatch.setattr(model.network, "forward", find_squares)
+    [found] = model.predict([picture], [np.array([[140, 90, 120, 100]])], flip_test=flip_test)
     assert found.xy[0] == pytest.approx(np.array([[160, 110], [240, 170]]), abs=0.25)
 
 
-def test_only_doubtful_animals_are_seen_in_a_mirror():
+def test_only_doubtful_animals_are_seen_in_a_mirror(monkeypatch):
     model, shown = random_model(Skeleton.from_names(["left_eye", "right_eye"])), []
 
     def sure_of_the_first_animal(crops):
@@ -68,7 +69,8 @@ def test_only_doubtful_animals_are_seen_in_a_mirror():
         found[:, 0, 4, 4] = found[: len(shown) == 1, 1, 9, 9] = 30
         return found
 
-    [found] = model.predict([IMAGE], [BOXES], run=sure_of_the_first_animal)
+    monkeypatch.setattr(model.network, "forward", sure_of_the_first_animal)
+    [found] = model.predict([IMAGE], [BOXES])
     assert shown == [3, 2]
     assert found.scores.max(axis=1) == pytest.approx([1, 0.5, 0.5], abs=0.05)
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.mock_renders import mock_render
+from spac.benchmarks.mock_renders import mock_render
 from spac.core.errors import SpacError
 from spac.styling import controls
 from spac.styling.harmonizing import harmonize

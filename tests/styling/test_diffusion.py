@@ -6,11 +6,11 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks.mock_renders import mock_render
+from spac.benchmarks.mock_renders import mock_render
 from spac.core.errors import SpacError
 from spac.styling import controls
 from spac.styling.diffusion import DiffusionStylizer, Request
-from spac.styling.loading import load_networks
+from spac.styling.networks import load_networks
 from tests.styling.tiny_models import tiny_folders, tiny_settings
 
 RENDER = mock_render(0, (64, 64))

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.mock_renders import mock_render
-from benchmarks.restylings import FAITHFUL, FAULTY, restyle
+from spac.benchmarks.mock_renders import mock_render
+from spac.benchmarks.restylings import FAITHFUL, FAULTY, restyle
 from spac.core.keypoints import HIDDEN, Keypoints
 from spac.core.skeleton import AP10K, Skeleton
 from spac.styling.guard import KEYPOINTS, OUTLINE, LabelGuard

@@ -10,7 +10,7 @@ import pytest
 from spac.core.images import save_image
 from spac.drawing import contact_sheet, draw_keypoints
 from spac.styling.settings import StyleSettings
-from spac.synthesis.painting import Painter, load_guard
+from spac.synthesis.painter import Painter, load_guard
 from spac.synthesis.scenes import SceneSettings, render_sample
 from spac.synthesis.workers import RenderPool
 

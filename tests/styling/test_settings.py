@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from benchmarks.mock_renders import mock_render
-from spac.cli.style_options import add_style_arguments
+from spac.benchmarks.mock_renders import mock_render
+from spac.cli.synthesis import add_style_arguments
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.styling.presets import LICENCES, PRESETS

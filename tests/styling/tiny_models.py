@@ -8,8 +8,8 @@ import torch
 from diffusers import StableDiffusionPipeline
 from safetensors.torch import save_file
 
-from benchmarks import random_networks
-from benchmarks.random_networks import TINY
+from spac.benchmarks import random_networks
+from spac.benchmarks.random_networks import TINY
 from spac.styling.presets import HED_FILE, LORA_FILE, MODEL_ROLES
 from spac.styling.settings import StyleSettings
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from spac.cli import main
-from spac.formats.parquet import open_folder, read_parquet
+from spac.formats.parquet.dataset import open_folder, read_parquet
 from spac.synthesis.generation import parse_size
 
 COMMAND = "generate --species zebra --species rhino --count 8 --size 96x64 --seed 3"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spac
-from spac.animals.gltf import load_rig
+from spac.animals.rigs import load_rig
 from spac.cli import main
 from spac.core.images import read_image
 from spac.synthesis import rig_preview

@@ -116,7 +116,7 @@ def test_files_are_read_once_for_many_scenes_and_again_for_a_new_run(tmp_path):
     settings = replace(ZEBRA, backgrounds=str(tmp_path))
     assert load_inputs(settings) is load_inputs(replace(settings, overrides=SceneOverrides(azimuth=10)))
     Image.new("RGB", (8, 8)).save(tmp_path / "second.png")
-    settings.check()
+    settings.validate()
     assert len(load_inputs(settings).photos) == 2
 
 
@@ -147,4 +147,4 @@ def test_the_posed_mesh_stands_on_the_ground():
 )
 def test_impossible_settings_are_refused(changes, cause):
     with pytest.raises(SpacError, match=cause):
-        replace(ZEBRA, **changes).check()
+        replace(ZEBRA, **changes).validate()

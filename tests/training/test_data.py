@@ -11,8 +11,8 @@ from spac.core.skeleton import Skeleton
 from spac.training import Augmentation, Recipe
 from spac.training.augmentation import random_look
 from spac.training.batches import CropMaker, batches, draw_weights
-from spac.training.splitting import split_data
-from spac.training.validation import Check
+from spac.training.splits import split_data
+from spac.training.validation import Validation
 from tests.tiny_models import TINY, dots
 
 EFFECTS = ("color", "grey", "blur", "low_resolution", "noise", "jpeg", "occlusion")
@@ -109,6 +109,6 @@ def test_given_splits_are_kept_and_the_test_split_is_untouched(tmp_path):
 
 
 def test_only_a_clear_lead_keeps_an_earlier_checkpoint():
-    later = Check(2, {}, [80, 60, 90, 70])
-    assert Check(1, {}, [90, 70, 95, 85]).clearly_beats(later)
-    assert not Check(1, {}, [100, 45, 95, 65]).clearly_beats(later)
+    later = Validation(2, {}, [80, 60, 90, 70])
+    assert Validation(1, {}, [90, 70, 95, 85]).clearly_beats(later)
+    assert not Validation(1, {}, [100, 45, 95, 65]).clearly_beats(later)

@@ -4,7 +4,7 @@ from itertools import islice
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spac.training.repeating import Rounds
+from spac.training.batches import Rounds
 
 
 def taken(rounds, first_step, steps):

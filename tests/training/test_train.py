@@ -20,8 +20,8 @@ from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.formats import write_dataset
 from spac.models import ModelConfig, load_model, loading
-from spac.models.building import new_network
-from spac.training import Augmentation, Recipe, closing, folder, learner
+from spac.models.backbones import new_network
+from spac.training import Augmentation, Recipe, checkpoints, learner
 from spac.training.batches import CropMaker
 from spac.training.learner import Learner
 from spac.training.ranks import Ranks
@@ -32,7 +32,7 @@ QUICK = Recipe(TINY, batch_size=2, readout_crops=8, readout_steps=4, checks=2, f
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    monkeypatch.setattr(closing, "_plot_curves", lambda *_: None)
+    monkeypatch.setattr("spac.training.report._plot_curves", lambda *_: None)
 
 
 def weights(out):
@@ -120,7 +120,7 @@ def test_a_run_survives_a_kill_and_then_a_full_disk(tmp_path, monkeypatch, no_pl
     with monkeypatch.context() as patch, pytest.raises(SpacError, match=r"no room left.*resumes"):
         patch.setattr(os, "fsync", no_room)
         train_on_dots(tmp_path, out)
-    assert folder.read_checkpoint(out)["history"]["step"] == 3
+    assert checkpoints.read_checkpoint(out)["history"]["step"] == 3
     train_on_dots(tmp_path, out)
     train_on_dots(tmp_path, tmp_path / "whole")
     torch.testing.assert_close(weights(out), weights(tmp_path / "whole"), rtol=0, atol=0)
@@ -128,12 +128,12 @@ def test_a_run_survives_a_kill_and_then_a_full_disk(tmp_path, monkeypatch, no_pl
 
 
 def test_the_best_checkpoint_is_the_one_saved(tmp_path, monkeypatch, no_plots):
-    monkeypatch.setattr("spac.training.validation.Check.clearly_beats", lambda self, other: True)
+    monkeypatch.setattr("spac.training.validation.Validation.clearly_beats", lambda self, other: True)
     recipe = replace(QUICK, few_photos=60)
     report = spac.train(dots(tmp_path, 64), out=tmp_path / "a", steps=8, recipe=recipe)
     assert report.after.step == 4 and report.checks[0] != report.checks[1]
     assert sorted(report.after.pictures)[:6] == [score for _, score in report.worst]
-    monkeypatch.setattr("spac.training.validation.Check.clearly_beats", lambda self, other: False)
+    monkeypatch.setattr("spac.training.validation.Validation.clearly_beats", lambda self, other: False)
     assert spac.train(dots(tmp_path, 64), out=tmp_path / "b", steps=8, recipe=recipe).after.step == 8
     assert not torch.equal(*(weights(tmp_path / name)["decoder.readout.0.weight"] for name in "ab"))
 
@@ -162,7 +162,7 @@ def test_two_real_ranks_equal_one_with_their_batches_joined(tmp_path, no_plots):
             rank.kill()
     assert [rank.returncode for rank in ranks] == [0, 0]
     assert "Trained dinov2-small" in printed[0] and not printed[1]
-    assert json.loads((tmp_path / "two" / folder.SETTINGS_FILE).read_text())["processes"] == 2
+    assert json.loads((tmp_path / "two" / checkpoints.SETTINGS_FILE).read_text())["processes"] == 2
     assert main([*command, "--out", str(tmp_path / "one"), "--batch-size", "4"]) == 0
     two, one, start = (
         torch.cat([t.flatten() for t in weights(tmp_path / n).values()]) for n in ("two", "one", "start")
@@ -237,7 +237,7 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path):
         with pytest.raises(SpacError, match=message):
             spac.train(**{"data": data, "out": out, "recipe": QUICK} | options)
     assert not out.exists()
-    with folder.locked(out), pytest.raises(SpacError, match="Another run"):
+    with checkpoints.locked(out), pytest.raises(SpacError, match="Another run"):
         spac.train(data, out=out, recipe=QUICK)
 
 
@@ -268,7 +268,7 @@ def test_a_human_model_lends_its_layers_but_not_its_keypoints(tmp_path, no_plots
 def test_the_launcher_s_one_thread_is_widened_when_there_is_no_gpu(monkeypatch, told_cpu, expected):
     asked = []
     monkeypatch.setenv("ACCELERATE_USE_CPU", told_cpu)
-    monkeypatch.setattr("spac.training.ranks._cores", lambda: 6)
+    monkeypatch.setattr("spac.training.ranks.own_cores", lambda: 6)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     monkeypatch.setattr(torch, "set_num_threads", asked.append)
     Ranks("cpu")

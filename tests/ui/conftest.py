@@ -7,9 +7,9 @@ import pytest
 from gradio_client import Client
 
 from spac.synthesis.workers import RenderPool
-from spac.ui.easel import Easel
 from spac.ui.models import Models
 from spac.ui.server import serving
+from spac.ui.styles import Styles
 from tests.blobs import BlobModel, find_blobs
 
 
@@ -33,7 +33,7 @@ def page(pool):
     """The real server and renderer, with models that need no torch."""
     with ExitStack() as stack:
         with patch("spac.ui.server.RenderPool", return_value=pool):
-            running = stack.enter_context(serving(Easel("plain"), BlobModels([], "unused")))
+            running = stack.enter_context(serving(Styles("plain"), BlobModels([], "unused")))
         yield running
 
 

@@ -15,9 +15,9 @@ from gradio_client.exceptions import AppError
 from spac.cli import _parse
 from spac.core.images import encode_image, read_image, save_image
 from spac.formats import read_dataset
-from spac.formats.writing import DATASET_FORMATS
+from spac.formats.writers import DATASET_FORMATS
 from spac.inference.video import read_frames
-from spac.ui import limits, shots
+from spac.ui import limits, scenes
 from spac.ui.dataset_tab import full_size_command
 from spac.ui.generate_tab import EXAMPLE
 from tests.animals.gltf.toys import Toy, horse
@@ -42,7 +42,7 @@ def test_eight_visitors_at_once_each_get_their_own_answers(visitors, pool, tmp_p
         answers = list(threads.map(browse, range(8)))
 
     own = [replace(EXAMPLE, overrides=replace(EXAMPLE.overrides, azimuth=40 * n - 140)) for n in range(8)]
-    expected = [encode_image(sample.image) for sample in pool.map(shots.render, own)]
+    expected = [encode_image(sample.image) for sample in pool.map(scenes.render, own)]
     assert len(set(expected)) == 8
     for n, (render, painted, coco) in enumerate(answers):
         assert render == painted == expected[n]

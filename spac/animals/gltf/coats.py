@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from spac.animals.gltf.document import Document
-from spac.animals.gltf.meshes import Piece
-from spac.animals.gltf.model import Model
+from spac.animals.gltf.nodes import Primitive
+from spac.animals.gltf.skinned_mesh import SkinnedMesh
 from spac.core.animal import Coat
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
@@ -29,7 +29,7 @@ class _Paint:
     cutoff: float  # what is less opaque than this is not drawn
 
 
-def read_coat(model: Model) -> tuple[Coat, Array]:
+def read_coat(model: SkinnedMesh) -> tuple[Coat, Array]:
     """The coat, and (F,) false for the faces that are see-through, such as the gaps in cards of fur."""
     paints = [_paint(model.document, piece) for piece in model.pieces]
     owners = np.repeat(np.arange(len(paints)), [len(paint.uv) for paint in paints])[model.kept]
@@ -63,11 +63,11 @@ def texels(texture: Array, uv: Array) -> Array:
     return texture[y % texture.shape[0], x % texture.shape[1]]
 
 
-def material_of(document: Document, piece: Piece) -> dict[str, Any]:
+def material_of(document: Document, piece: Primitive) -> dict[str, Any]:
     return document.json["materials"][piece.primitive["material"]] if "material" in piece.primitive else {}
 
 
-def _paint(document: Document, piece: Piece) -> _Paint:
+def _paint(document: Document, piece: Primitive) -> _Paint:
     material, attributes = material_of(document, piece), piece.primitive["attributes"]
     if glossy := material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness"):
         factor, reference = glossy.get("diffuseFactor"), glossy.get("diffuseTexture")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from spac.animals.gltf import load_clips
-from spac.animals.gltf.clips import FRAMES
+from spac.animals.rigs import load_clips
+from spac.animals.rigs.clips import FRAMES
 from spac.core.errors import SpacError
 from spac.core.pose import FLEXION, JOINT_INDEX, ROLL
 from tests.animals.gltf.toys import Toy, disguised, horse

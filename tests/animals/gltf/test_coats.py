@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from spac.animals.gltf import load_rig
 from spac.animals.gltf.coats import texels
+from spac.animals.rigs import load_rig
 from spac.core.errors import SpacError
 from spac.core.pose import JOINT_INDEX
 from tests.animals.gltf.toys import Toy, data_uri, horse

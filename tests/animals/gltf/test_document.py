@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spac.animals.gltf import coats, document, load_rig, meshes, rig_digest
+from spac.animals.gltf import coats, document, nodes
 from spac.animals.gltf.document import Document
+from spac.animals.rigs import load_rig, rig_digest
 from spac.core.errors import SpacError
 from tests.animals.gltf.toys import Toy, horse
 
@@ -116,8 +117,8 @@ def test_a_file_cut_short_is_damaged(tmp_path_factory, share):
     [
         (document, "MAX_BYTES"),
         (document, "MAX_ELEMENTS"),
-        (meshes, "MAX_TRIANGLES"),
-        (meshes, "MAX_BONES"),
+        (nodes, "MAX_TRIANGLES"),
+        (nodes, "MAX_BONES"),
         (coats, "MAX_TEXTURE_PIXELS"),
     ],
 )

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spac.animals.gltf import load_rig
-from spac.animals.gltf.layout import LIMBS
-from spac.animals.gltf.mapping import Mapping, mapping_text, read_mapping
+from spac.animals.rigs import load_rig
+from spac.animals.rigs.bones import LIMBS
+from spac.animals.rigs.mapping import Mapping, mapping_text, read_mapping
 from spac.core.errors import SpacError
 from spac.core.pose import JOINT_INDEX
 from tests.animals.gltf.toys import Toy, horse

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from spac.animals.gltf import load_rig
-from spac.animals.gltf.model import even_sampler
+from spac.animals.gltf.skinned_mesh import even_sampler
+from spac.animals.rigs import load_rig
 from spac.core.errors import SpacError
 from spac.core.pose import FLEXION, JOINT_INDEX, JOINTS, SIDES, TRUNK, Pose
 from spac.core.skeleton import SKELETONS

@@ -1,0 +1,123 @@
+"""The timed jobs. Models are loaded and warmed before the clock starts; inputs are renders made for the run."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from loky import ProcessPoolExecutor
+from PIL import Image
+
+from spac.benchmarks.plain_loop import pictures_a_second
+from spac.benchmarks.resnet import ResNetBaseline
+from spac.conversion import convert
+from spac.core.dataset import Dataset
+from spac.core.errors import SpacError
+from spac.core.images import find_images, read_image
+from spac.formats import read_dataset
+from spac.inference import Detector, predict
+from spac.inference.detector import DETECTOR
+from spac.models import load_model
+from spac.synthesis.generation import generate
+from spac.synthesis.scenes import SceneSettings
+from spac.training import Recipe, train
+
+log = logging.getLogger(__name__)
+
+
+Speeds = tuple[float, float]  # ours and the baseline's, in items a second
+_SPECIES = ("zebra", "rhino")
+
+
+def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, dict[str, float]]:
+    """Items a second for `generate`, `train`, `predict` and `photo`. `count` renders set the size of every job.
+
+    With a folder of `photos`, the last job takes some of those in place of renders.
+    """
+    if count < 16:
+        raise SpacError("--count must be 16 or more.")
+    own = [] if photos is None else find_images(photos)
+    if photos is not None and not own:
+        raise SpacError(f"There is no photo in {photos}.")
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        speeds = {"generate": _generate(folder / "renders", count)}
+        renders, baseline = read_dataset(folder / "renders"), ResNetBaseline()
+        renders = replace(renders, records=tuple(record for record in renders.records if len(record.keypoints)))
+        speeds["train"] = _train(renders, baseline, folder / "run", steps=max(1, count // 32))
+        convert(folder / "renders", to="coco", out=folder / "coco")
+        speeds["predict"] = _predict(folder, baseline)
+        pictures, wanted = own or find_images(folder / "coco"), count // 16
+        spread = pictures[:: max(1, len(pictures) // wanted)][:wanted]
+        speeds["photo"] = _photo(spread, baseline, folder / "photos.json")
+    return {
+        job: {"ours": round(ours, 3), "baseline": round(theirs, 3), "ratio": round(ours / theirs, 2)}
+        for job, (ours, theirs) in speeds.items()
+    }
+
+
+def _rate(items: int, work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return items / (time.perf_counter() - start)
+
+
+def _generate(out: Path, count: int) -> Speeds:
+    log.info("Timing generation.")
+    ours = _rate(count, lambda: generate(_SPECIES, count=count, out=out))
+    with ProcessPoolExecutor(1) as fresh:
+        return ours, fresh.submit(pictures_a_second, SceneSettings(_SPECIES, count=count // 4)).result()
+
+
+def _train(renders: Dataset, baseline: ResNetBaseline, out: Path, steps: int) -> Speeds:
+    log.info("Timing training.")
+    recipe, batch = (
+        Recipe(readout_crops=0, validation_share=0, validation_limit=1),
+        list(renders.records[: Recipe.batch_size]),
+    )
+    train(renders, out=out / "warm", steps=1, recipe=recipe)
+    report = train(renders, out=out / "timed", steps=steps, recipe=recipe)
+    baseline.step(batch)
+    return report.crops / report.seconds, _rate(
+        steps * len(batch), lambda: [baseline.step(batch) for _ in range(steps)]
+    )
+
+
+def _predict(folder: Path, baseline: ResNetBaseline) -> Speeds:
+    log.info("Timing prediction.")
+    model, records = load_model(), read_dataset(folder / "renders").split("validation").records
+    crops, first = sum(len(record.keypoints) for record in records), records[0]
+    model.predict([first.load().image], [first.keypoints.boxes])
+    baseline.predict(first.load().image, first.keypoints.boxes)
+    return (
+        _rate(
+            crops,
+            lambda: predict(folder / "renders", split="validation", out=folder / "crops.json", model=model, fast=True),
+        ),
+        _rate(crops, lambda: [baseline.predict(record.load().image, record.keypoints.boxes) for record in records]),
+    )
+
+
+def _photo(photos: list[Path], baseline: ResNetBaseline, out: Path) -> Speeds:
+    from transformers import pipeline
+
+    log.info("Timing whole photos.")
+    model, detector, stock = load_model(), Detector(), pipeline("object-detection", DETECTOR)
+
+    def stock_run(paths: list[Path]) -> None:
+        for image in map(read_image, paths):
+            corners = np.array(
+                [list(found["box"].values()) for found in stock(Image.fromarray(image), threshold=0.9)], float
+            )
+            corners = corners.reshape(-1, 4)
+            baseline.predict(image, np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]))
+
+    detector([read_image(photos[0])])
+    stock_run(photos[:1])
+    return (
+        _rate(len(photos), lambda: predict(photos, out=out, model=model, detector=detector)),
+        _rate(len(photos), lambda: stock_run(photos)),
+    )

@@ -1,0 +1,77 @@
+"""The options of `predict`, `export` and `evaluate`."""
+
+import argparse
+import json
+from typing import Any
+
+import spac
+
+
+def predict_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="photos, folders and videos, or one label file for its boxes")
+    add("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
+    add("--model", metavar="DIR|HUB_ID", help="also a checkpoint or an ONNX export (default: the starter)")
+    add("--format", choices=("coco", "csv", "deeplabcut", "openmonkey"), help="default: told from --out")
+    add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these, in this order (default: all)")
+    add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")
+    add("--fast", action="store_true", help="no mirrored pass; the detector runs small, and on every 5th frame")
+    add("--overwrite", action="store_true", help="replace --out even if it is not an earlier run's output")
+
+    add = parser.add_argument_group("finding the animals").add_argument
+    add("--whole-frame", action="store_true", help="take each picture as one animal, with no detector")
+    add("--species", metavar="NAME", help="what to call the animals found (default: animal)")
+    add("--detector", metavar="DIR|HUB_ID", help="a transformers object detector (default: facebook/detr-resnet-50)")
+    add("--detector-size", type=int, metavar="PIXELS", help="shorter side (default: 256, and more for distant animals)")
+    add("--detector-class", dest="detector_classes", action="append", metavar="NAME", help="repeat for several")
+    add("--min-box-score", type=float, metavar="SCORE", help="lower finds more animals, and more false ones (0.7)")
+
+    add = parser.add_argument_group("videos").add_argument
+    add("--every", type=int, metavar="N", help="predict one frame in N")
+    add("--detect-every", type=int, metavar="N", help="detect in one predicted frame in N, and interpolate the boxes")
+    add("--max-frames", type=int, metavar="N", help="stop each video after N predicted frames")
+
+    add = parser.add_argument_group("label files").add_argument
+    add("--detect", action="store_true", help="find the animals anew, in place of the file's boxes")
+    add("--split", metavar="NAME", help="only this split")
+    add("--skeleton", metavar="FILE", help="keypoint names, for a file that cannot be read without them")
+
+
+def predict(**options: Any) -> None:
+    print(spac.predict(**options).to_text())
+
+
+def export_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", nargs="?", metavar="MODEL", help="a model folder, a checkpoint or a Hub id (default: the starter)")
+    add("--model", metavar="MODEL", help="the same, spelled as in `spac predict`")
+    add("--out", required=True, metavar="FILE.onnx", help="`spac predict --model` takes this file too")
+    add("--fast", action="store_true", help="leave out the second, mirrored pass")
+    add("--overwrite", action="store_true", help="replace an existing file")
+
+
+def export(**options: Any) -> None:
+    print(spac.export(**options))
+
+
+def evaluate_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("labels", metavar="LABELS", help="a label file, a dataset folder or a Hub id")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--model", metavar="DIR|HUB_ID", help="run this model on the true boxes (default: the starter)")
+    source.add_argument("--predictions", metavar="FILE", help="score this file instead of running a model")
+    parser.add_argument("--split", metavar="NAME", help="a split, or all (default: test, or else validation)")
+    parser.add_argument("--skeleton", metavar="FILE", help="keypoint names or renames for the labels")
+    parser.add_argument("--threshold", type=float, help="PCK's share of the box's longer side (default: 0.05)")
+    parser.add_argument(
+        "--challenge",
+        action=argparse.BooleanOptionalAction,
+        help="add OpenMonkeyChallenge's PCK@0.2, MPJPE and AP (default: for labels with its keypoints)",
+    )
+    parser.add_argument("--fast", action="store_true", help="skip the model's second, mirrored pass")
+    parser.add_argument("--per-keypoint", action="store_true", help="a row for each keypoint, not each body part")
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print every figure as JSON")
+
+
+def evaluate(*, as_json: bool = False, per_keypoint: bool = False, **options: Any) -> None:
+    report = spac.evaluate(**options)
+    print(json.dumps(report.to_dict(), indent=2) if as_json else report.to_text(per_keypoint=per_keypoint))

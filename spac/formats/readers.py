@@ -1,0 +1,137 @@
+"""Recognise a label file, project folder or Hub id, and read it."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from spac.core.dataset import Dataset
+from spac.core.errors import SpacError
+from spac.core.skeleton import SKELETONS, Skeleton
+from spac.core.sources import is_hub_id
+from spac.formats import animal_csv, coco, deeplabcut, openmonkey, projects, sleap, yolo
+from spac.formats.notes import Notes
+from spac.formats.parquet.manifest import MANIFEST
+from spac.formats.skeleton_files import SkeletonFile
+from spac.formats.skeletons import is_nameless
+from spac.formats.text_files import parsing, read_json, read_text
+
+log = logging.getLogger(__name__)
+
+
+_JSON, _YAML, _TABLES = (".json",), (".yaml", ".yml"), (".csv", ".tsv", ".txt")
+_KNOWN = "COCO, OpenMonkeyChallenge, DeepLabCut CSV, YOLO pose, SLEAP or a SPAC dataset"
+_ADVICE = {
+    ".h5": "Give the CSV file that DeepLabCut keeps beside it.",
+    ".xlsx": "Save it as CSV.",
+    ".xls": "Save it as CSV.",
+    ".zip": "Unpack it, and give the folder.",
+    ".txt": "For YOLO, give the project's folder or its data.yaml.",
+    ".yaml": "A YOLO pose file needs kpt_shape.",
+    ".csv": "DeepLabCut's header rows begin with scorer, bodyparts and coords.",
+}
+
+
+def read_dataset(source: str | Path, *, skeleton: str | Path | None = None) -> Dataset:
+    """Read any label file, project folder or Hub id, and log what was repaired or left out.
+
+    `skeleton` gives names and mirror pairs where the labels lack them, and renames.
+    """
+    dataset = read_quietly(source, skeleton)
+    for note in dataset.notes:
+        log.warning(note)
+    return dataset
+
+
+def read_quietly(source: str | Path, skeleton: str | Path | None = None) -> Dataset:
+    """`read_dataset`, for a caller that shows the notes itself."""
+    notes = Notes()
+    given = None if skeleton is None else _skeleton_file(skeleton, notes)
+    dataset = _read(source, notes)
+    if given:
+        with parsing(skeleton):
+            dataset = given.applied_to(dataset, notes)
+    if is_nameless(dataset.skeleton):
+        notes.say("The labels name no keypoints, so they match no other dataset or model. Name them with --skeleton.")
+    return replace(dataset, notes=dataset.notes + notes.lines)
+
+
+def read_skeleton(name_or_path: str | Path) -> Skeleton:
+    """A built-in skeleton by name, a skeleton file, or the skeleton of any label file."""
+    notes = Notes()
+    with parsing(name_or_path):
+        skeleton = _skeleton_file(name_or_path, notes).skeleton(notes)
+    for note in notes.lines:
+        log.warning(note)
+    return skeleton
+
+
+def _skeleton_file(name_or_path: str | Path, notes: Notes) -> SkeletonFile:
+    if built_in := isinstance(name_or_path, str) and SKELETONS.get(name_or_path.lower()):
+        return SkeletonFile.of(built_in)
+    path = Path(name_or_path).expanduser()
+    if not path.exists():
+        raise SpacError(f"There is no skeleton {name_or_path}. Give a file, or one of: {', '.join(SKELETONS)}.")
+    return SkeletonFile.read(path, notes) or SkeletonFile.of(_read(path, Notes()).skeleton)
+
+
+def _read(source: str | Path, notes: Notes) -> Dataset:
+    path = Path(source).expanduser()
+    if not path.exists():
+        if is_hub_id(source):
+            return _read_parquet(source)
+        raise SpacError(f"There is no file or folder {source}.")
+    if path.is_dir():
+        return _read_folder(path, notes)
+    if path.name == MANIFEST:
+        return _read_parquet(path.parent)
+    if (dataset := _read_file(path, notes)) is not None:
+        return dataset
+    if path.name == deeplabcut.CONFIG and (path.parent / deeplabcut.LABELS).is_dir():
+        return _read_folder(path.parent, notes)
+    advice = _ADVICE.get(path.suffix.lower(), "Give the label file, or the project's folder.")
+    raise SpacError(f"{path} is not {_KNOWN}. {advice}")
+
+
+def _read_parquet(source: str | Path) -> Dataset:
+    from spac.formats.parquet.dataset import read_parquet  # pyarrow is slow to load
+
+    return read_parquet(source)
+
+
+def _read_file(path: Path, notes: Notes) -> Dataset | None:
+    """None for a file that holds no labels that we know."""
+    suffix = path.suffix.lower()
+    with parsing(path):
+        if suffix in _JSON:
+            content = read_json(path)
+            return next(
+                (kind.read(content, path, notes) for kind in (coco, openmonkey) if kind.recognises(content)), None
+            )
+        if suffix in _YAML:
+            return yolo.read(path, notes) if yolo.recognises(path) else None
+        if suffix in _TABLES:
+            text = read_text(path)
+            return next(
+                (kind.read(table, notes) for kind in (animal_csv, deeplabcut) if (table := kind.find(path, text))),
+                None,
+            )
+        return sleap.read(path, notes) if suffix == ".slp" else None
+
+
+def _read_folder(folder: Path, notes: Notes) -> Dataset:
+    if (folder / MANIFEST).is_file():
+        return _read_parquet(folder)
+    groups = list(projects.candidates(folder))
+    for group in groups:
+        parts = {
+            path: part for path in projects.one_fold(group, notes) if (part := _read_file(path, notes)) is not None
+        }
+        if parts:
+            for path in sorted(set().union(*groups) - set(group)):
+                notes.count("Other files passed over, which can be read by name", path.name, _may_hold_labels(path))
+            return projects.merge(parts, folder, notes)
+    raise SpacError(f"{folder} holds no labels in {_KNOWN}. A YOLO folder needs its data.yaml.")
+
+
+def _may_hold_labels(path: Path) -> bool:
+    return path.suffix.lower() not in _YAML and path.name != yolo.PICTURE_LIST

@@ -1,0 +1,99 @@
+"""Datasets and predictions out, in any format. Output appears only when it is whole."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from spac.core.dataset import Dataset, Record
+from spac.core.errors import SpacError
+from spac.core.images import read_header
+from spac.core.outputs import PARTIAL, replacing, require_free
+from spac.core.skeleton import Skeleton
+from spac.formats import animal_csv, coco, deeplabcut, openmonkey, yolo
+from spac.formats.notes import Notes
+
+log = logging.getLogger(__name__)
+
+
+Writer = TypeVar("Writer")
+
+
+def _write_hub(dataset: Dataset, out: Path, notes: Notes) -> None:
+    from spac.formats.parquet.dataset import write_parquet  # pyarrow is slow to load
+
+    present = []
+    for record in dataset.records:
+        try:
+            if not dataset.synthetic:
+                read_header(record.image)
+            present.append(record)
+        except SpacError:
+            notes.count(
+                "Missing or unreadable pictures, left out with their labels as the Hub format embeds them", record.name
+            )
+    if not present:
+        raise SpacError(f"The Hub format embeds the pictures, and none was found (first: {dataset.records[0].image}).")
+    for note in write_parquet(replace(dataset, records=tuple(present)), out):
+        notes.say(note)
+
+
+DATASET_FORMATS: dict[str, Callable[[Dataset, Path, Notes], None]] = {
+    "hub": _write_hub,
+    "coco": coco.write,
+    "openmonkey": openmonkey.write,
+    "yolo": yolo.write,
+    "deeplabcut": deeplabcut.write,
+}
+PREDICTION_FORMATS = {
+    "coco": coco.write_predictions,
+    "csv": animal_csv.write_predictions,
+    "deeplabcut": deeplabcut.write_predictions,
+    "openmonkey": openmonkey.write_predictions,
+}
+
+
+def require_writable(format: str, out_dir: str | Path) -> None:
+    """Refuse an unknown format, or a folder that is in use, before any long work."""
+    _writer(DATASET_FORMATS, format)
+    require_free(Path(out_dir))
+
+
+def write_dataset(dataset: Dataset, format: str, out_dir: str | Path) -> tuple[str, ...]:
+    """Write labels and pictures to a new or empty folder. Gives notes on what the format cannot hold."""
+    out, notes = Path(out_dir), Notes()
+    require_writable(format, out)
+    if not dataset.records:
+        raise SpacError("The labels list no pictures, so there is nothing to write.")
+    if dataset.synthetic:
+        notes.say("Only pictures and 2D labels are converted: masks, depth, cameras and 3D keypoints are not.")
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL, ".", out) as scratch:
+        _writer(DATASET_FORMATS, format)(dataset, Path(scratch), notes)
+        for written in list(Path(scratch).iterdir()):
+            written.rename(out / written.name)
+    return notes.lines
+
+
+def write_predictions(records: Iterable[Record], skeleton: Skeleton, format: str, out_file: str | Path) -> None:
+    """Write records as they come, in one pass, and replace `out_file` once all are written."""
+    write, out, notes = _writer(PREDICTION_FORMATS, format), Path(out_file), Notes()
+    with replacing(out) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        write((_tidied(record, skeleton) for record in records), skeleton, file, notes)
+    for note in notes.lines:
+        log.warning(note)
+
+
+def _writer(writers: Mapping[str, Writer], format: str) -> Writer:
+    if format not in writers:
+        raise SpacError(f"There is no format {format!r}. Choose from: {', '.join(writers)}.")
+    return writers[format]
+
+
+def _tidied(record: Record, skeleton: Skeleton) -> Record:
+    """On the file's skeleton, and without the meaningless digits of a network's output."""
+    keypoints = record.keypoints if record.keypoints.skeleton == skeleton else record.keypoints.on(skeleton)
+    scores = None if keypoints.scores is None else keypoints.scores.astype(float).round(5)
+    return replace(record, keypoints=replace(keypoints, xy=keypoints.xy.astype(float).round(3), scores=scores))

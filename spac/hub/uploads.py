@@ -1,0 +1,141 @@
+"""`spac push`: publish a dataset or a model. Files are chosen by name, so nothing else leaves the machine."""
+
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import spac.models
+from spac.core.dataset import Dataset
+from spac.core.errors import SpacError
+from spac.core.skeleton import OPENMONKEY
+from spac.core.sources import Sources, listed
+from spac.formats import read_dataset, write_dataset, write_predictions
+from spac.formats.cards import Terms
+from spac.formats.parquet.card import dataset_card
+from spac.formats.parquet.dataset import StoredDataset, open_folder
+from spac.formats.parquet.manifest import CARD, MANIFEST, PREVIEW, species_and_split
+from spac.formats.privacy import without_local_paths
+from spac.hub.model_card import model_card
+from spac.hub.repository import Files, Repository
+from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE
+from spac.synthesis.preview import preview_jpeg, preview_records
+
+log = logging.getLogger(__name__)
+
+
+_CHALLENGE = "openmonkey"
+DATASET_FILES = ("data/*.parquet", f"{_CHALLENGE}/*.json")
+
+
+MODEL_FILES = (PREVIEW,)
+_RUN_FILE = "run.json"
+
+
+def push(
+    source: str | Path,
+    repo_id: str,
+    *,
+    public: bool = False,
+    license: str | None = None,
+    credit: str | None = None,
+    evaluate: Sources = (),
+    preview: str | Path | None = None,
+    replace: bool = False,
+) -> str:
+    """Upload a dataset or a model, told from `source`, with a generated card. Gives the repository's address.
+
+    `license` is a Hub licence id, and `credit` names who took and labelled the photos. A model's card reports its
+    scores on each of the `evaluate` labels, and shows its predictions on pictures of the `preview` dataset.
+    """
+    terms = Terms(license, credit)
+    labels = listed(evaluate)
+    if model := find_model(source):
+        repository = Repository.find(repo_id, "model", public=public, replace=replace)
+        return repository.upload(model_files(model, repository.id, terms, labels, preview), owned=MODEL_FILES)
+    if not Path(source).exists():
+        raise SpacError(f"There is no dataset or model at {source}.")
+    if labels or preview:
+        raise SpacError(f"--evaluate and --preview are for models, and {source} is not one.")
+    repository = Repository.find(repo_id, "dataset", public=public, replace=replace)
+    with TemporaryDirectory(prefix="spac-push-") as scratch:
+        return repository.upload(dataset_files(Path(source), repository.id, terms, Path(scratch)), owned=DATASET_FILES)
+
+
+def dataset_files(source: Path, repo_id: str, terms: Terms, scratch: Path) -> Files:
+    """Labels of any other format are first converted in `scratch`, which strips their photos' metadata."""
+    if not (source / MANIFEST).is_file():
+        for note in write_dataset(read_dataset(source), "hub", scratch / "converted"):
+            log.warning(note)
+        source = scratch / "converted"
+    stored = open_folder(source)
+    challenge = _challenge_files(stored, scratch) if stored.manifest.skeleton.keys == OPENMONKEY.keys else {}
+    return {
+        **{name: source / name for name in (MANIFEST, *stored.contents.shards)},
+        **challenge,
+        PREVIEW: preview_jpeg(preview_records(stored)),
+        CARD: dataset_card(stored.manifest, repo_id, terms, preview=True, challenge=list(challenge)).encode(),
+    }
+
+
+def _challenge_files(stored: StoredDataset, scratch: Path) -> dict[str, Path]:
+    """Each split's labels as OpenMonkeyChallenge JSON."""
+    files = {}
+    for split in sorted({species_and_split(name)[1] for name in stored.contents.shards}):
+        name = f"{_CHALLENGE}/{split}.json"
+        files[name] = scratch / f"{split}.json"
+        write_predictions(stored.records(split), stored.manifest.skeleton, "openmonkey", files[name])
+    return files
+
+
+def find_model(source: str | Path) -> Path | None:
+    """The folder of the model that `source` names, or None if it is something else."""
+    folder = Path(spac.models.__file__).with_name("starter") if source == "starter" else Path(source)
+    if (folder / WEIGHTS_FILE).is_file():
+        return folder
+    if (folder / _RUN_FILE).is_file():
+        raise SpacError(f"The training in {source} is unfinished. Run its command again, and then push it.")
+    return None
+
+
+def model_files(
+    folder: Path, repo_id: str, terms: Terms, labels: Sequence[str | Path], preview: str | Path | None
+) -> Files:
+    saved = _read_config(folder)
+    saved["training"] = without_local_paths(saved["training"])
+    pictures = {PREVIEW: _predicted_preview(folder, preview)} if preview else {}
+    results = [_measure(folder, source) for source in labels]
+    return {
+        WEIGHTS_FILE: folder / WEIGHTS_FILE,
+        CONFIG_FILE: json.dumps(saved, indent=1).encode(),
+        CARD: model_card(saved, repo_id, terms, results, preview=bool(preview)).encode(),
+        **pictures,
+    }
+
+
+def _read_config(folder: Path) -> dict[str, Any]:
+    try:
+        saved = json.loads((folder / CONFIG_FILE).read_bytes())
+        ours = saved["model_type"] == "spac" and {"model", "skeleton", "training"} <= set(saved)
+        readable = ours and saved["format_version"] <= FORMAT_VERSION
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        readable = False
+    if not readable:
+        raise SpacError(f"{folder} has no {CONFIG_FILE} that this SPAC can read. Push a folder from `spac train`.")
+    return saved
+
+
+def _measure(folder: Path, labels: str | Path) -> tuple[str, Any]:
+    from spac.evaluation import evaluate
+
+    return without_local_paths(str(labels)), evaluate(labels, model=folder)
+
+
+def _predicted_preview(folder: Path, dataset: str | Path) -> bytes:
+    from spac.inference import predict_dataset
+
+    stored = open_folder(dataset)
+    pictures = Dataset(stored.manifest.skeleton, tuple(preview_records(stored)))
+    return preview_jpeg(list(predict_dataset(spac.models.load_model(folder), pictures)))

@@ -1,0 +1,195 @@
+"""Animals' boxes, from any object detector that transformers can load."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.metrics.boxes import box_overlaps
+
+DETECTOR = "facebook/detr-resnet-50"
+SIZES, FAST_SIZES, LARGEST_SIZE = (256, 416, 800), (320,), 2048
+MIN_SCORE = 0.7
+
+_LONGEST_ASPECT = 5 / 3
+_AVERAGED = 3  # pixels across for each one shown: enough against aliasing, and far quicker than all of a large photo
+_CPU_BATCH_PIXELS = 512**2  # larger batches take more memory and no less time
+_DUPLICATE_OVERLAP = 0.7
+_DISTANT = 0.3  # an animal's longer side over the picture's shorter one
+# The animal classes of COCO, Objects365 and Open Images that have limbs to find.
+_ANIMALS = frozenset({
+    "animal", "antelope", "bear", "bird", "bull", "camel", "cat", "cattle", "cheetah", "chicken", "cow", "deer", "dog",
+    "donkey", "duck", "elephant", "fox", "giraffe", "goat", "goose", "horse", "kangaroo", "leopard", "lion", "mammal",
+    "monkey", "panda", "penguin", "pig", "rabbit", "rhinoceros", "seal", "sheep", "tiger", "wild bird", "yak", "zebra",
+})  # fmt: skip
+_NOT_ANIMALS = frozenset({"person", "human", "vehicle", "car", "empty", "background", "n/a"})
+
+
+class Detector:
+    """Finds animals without naming them: a general detector calls a rhino an elephant or a cow."""
+
+    def __init__(
+        self,
+        source: str | Path = DETECTOR,
+        *,
+        sizes: Sequence[int] = SIZES,
+        min_score: float = MIN_SCORE,
+        classes: Collection[str] = (),
+        device: str | None = None,
+    ) -> None:
+        """Pictures are scaled to a shorter side of `sizes[0]`, unless the detector takes one fixed size.
+
+        One that shows distant animals beside near ones is looked at again at any middle sizes. One that shows no near
+        animal is looked at again at the last size.
+        """
+        from spac.models.devices import choose_device  # torch
+
+        if not sizes or not all(64 <= size <= LARGEST_SIZE for size in sizes):
+            raise SpacError(f"The detector's size must be from 64 to {LARGEST_SIZE} pixels.")
+        if not 0 < min_score < 1:
+            raise SpacError(f"The detector's lowest score must lie between 0 and 1, not {min_score}.")
+        self.min_score = min_score
+        self._processor, network = _load(source)
+        self._network = _streamlined(network.to(choose_device(device)).eval())
+        self._animals = animal_classes(network.config.id2label, classes)
+        self._sizes: Sequence[int | None] = sizes if self._processor.size.get("shortest_edge") else [None]
+
+    def __call__(self, images: Sequence[Array]) -> list[Array]:
+        """(N, 4) boxes for each RGB picture, the surest first."""
+        found = [np.empty((0, 4))] * len(images)
+        for look, size in enumerate(self._sizes):
+            unsettled = [n for n, image in enumerate(images) if self._needs(look, _are_near(image, found[n]))]
+            for batch in self._batches(unsettled, images, size):
+                for n, boxes in zip(batch, self._detect([images[n] for n in batch], size), strict=True):
+                    found[n] = boxes if len(boxes) else found[n]
+        return found
+
+    def _needs(self, look: int, near: Array) -> bool:
+        if 0 < look < len(self._sizes) - 1:
+            return bool(near.any() and not near.all())
+        return not near.any()
+
+    def _batches(self, indices: list[int], images: Sequence[Array], size: int | None) -> list[list[int]]:
+        on_cpu = self._network.device.type == "cpu"
+        most = max(1, _CPU_BATCH_PIXELS // (size or LARGEST_SIZE) ** 2) if on_cpu else len(images)
+        # Padding changes a detector's answer, so only pictures of one shape share a batch.
+        groups = [list(alike) for _, alike in groupby(indices, key=lambda n: images[n].shape)]
+        return [group[start : start + most] for group in groups for start in range(0, len(group), most)]
+
+    def _detect(self, images: list[Array], size: int | None) -> list[Array]:
+        import torch
+
+        height, width = images[0].shape[:2]
+        resizing = {"do_resize": False} if size else {}
+        scaled = [_scaled(image, size) if size else image for image in images]
+        inputs = self._processor(scaled, return_tensors="pt", input_data_format="channels_last", **resizing)
+        inputs["pixel_values"] = inputs["pixel_values"].contiguous(memory_format=torch.channels_last)
+        with torch.inference_mode():
+            outputs = self._network(**inputs.to(self._network.device))
+            # One class for all animals: a species that the detector never saw splits its score among several.
+            pooled = outputs.logits[..., self._animals].logsumexp(-1)
+            outputs.logits[..., self._animals] = -torch.inf
+            outputs.logits[..., self._animals[0]] = pooled
+            results = self._processor.post_process_object_detection(
+                outputs, threshold=self.min_score, target_sizes=[(height, width)] * len(images)
+            )
+        found = []
+        for result in results:
+            animal = result["labels"] == self._animals[0]
+            corners, scores = (result[key][animal].double().cpu().numpy() for key in ("boxes", "scores"))
+            corners = corners.clip(0, (width, height, width, height))
+            found.append(without_duplicates(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]), scores))
+        return found
+
+
+def whole_frames(images: Sequence[Array]) -> list[Array]:
+    """One box round each whole picture, in a detector's place."""
+    return [np.array([[0.0, 0.0, image.shape[1], image.shape[0]]]) for image in images]
+
+
+def animal_classes(labels: Mapping[int, str], wanted: Collection[str] = ()) -> list[int]:
+    """The classes that count: those `wanted`, or a general detector's animals, or all that a wildlife one knows."""
+    names = {index: name.lower().replace("_", " ") for index, name in labels.items()}
+    chosen = {name.lower().replace("_", " ") for name in wanted}
+    if unknown := chosen - set(names.values()):
+        known = ", ".join(sorted(set(names.values()) - {"n/a"}))
+        raise SpacError(f"The detector has no class named {', '.join(sorted(unknown))}. It has: {known}.")
+    if not chosen:
+        general = "chair" in names.values()
+        chosen = set(_ANIMALS) if general else set(names.values()) - _NOT_ANIMALS
+    if indices := [index for index, name in names.items() if name in chosen]:
+        return indices
+    raise SpacError("The detector knows no animal class. Name the classes to take with --detector-class.")
+
+
+def without_duplicates(boxes: Array, scores: Array) -> Array:
+    """The boxes from the surest down, less those that repeat a surer one or have no area."""
+    ranked = boxes[np.argsort(-scores, kind="stable")]
+    repeats = box_overlaps(ranked, ranked) > _DUPLICATE_OVERLAP
+    kept: list[int] = []
+    for index, box in enumerate(ranked):
+        if box[2:].min() >= 1 and not repeats[index, kept].any():
+            kept.append(index)
+    return ranked[kept]
+
+
+def _are_near(image: Array, boxes: Array) -> Array:
+    return boxes[:, 2:].max(axis=1) >= _DISTANT * min(image.shape[:2])
+
+
+def _scaled(image: Array, size: int) -> Array:
+    sides = np.array(image.shape[1::-1])
+    scale = min(size / sides.min(), _LONGEST_ASPECT * size / sides.max())
+    target = np.maximum((sides * scale).round().astype(int), 32).tolist()
+    step = max(1, int(1 / (_AVERAGED * scale)))
+    return cv2.resize(
+        image[::step, ::step],
+        target,
+        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
+    )
+
+
+def _streamlined(network: Any) -> Any:
+    """The same answers sooner: channels last, and a DETR's frozen norms folded into the convolutions before them."""
+    import torch
+    from torch import nn
+
+    is_known = network.config.model_type == "detr" and "resnet" in str(network.config.backbone_config)
+    for parent in list(network.modules()) if is_known else []:
+        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(layer, nn.Conv2d) and type(norm).__name__ == "DetrFrozenBatchNorm2d":
+                layer.weight, layer.bias = nn.utils.fuse_conv_bn_weights(
+                    layer.weight, layer.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+                )
+                setattr(parent, name, nn.Identity())
+    return network.to(memory_format=torch.channels_last)
+
+
+def _load(source: str | Path) -> tuple[Any, Any]:
+    import transformers
+
+    from spac.models.checkpoints import PREPROCESSOR_FILE, find_weights
+    from spac.models.config import CONFIG_FILE
+
+    folder = find_weights(source, [CONFIG_FILE, PREPROCESSOR_FILE]).parent
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it tabulates the batch-norm counters that DETR never reads
+    transformers.logging.disable_progress_bar()
+    try:
+        network, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            folder, trust_remote_code=False, output_loading_info=True
+        )
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise SpacError(f"{source} cannot be loaded as a transformers object detector: {cause}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    if report["missing_keys"]:
+        raise SpacError(f"{source} is not a trained detector: it lacks weights such as {min(report['missing_keys'])}.")
+    return processor, network

@@ -1,0 +1,118 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from spac.core.errors import SpacError
+from spac.inference.detector import Detector, _scaled, _streamlined, animal_classes, without_duplicates
+
+LABELS = dict(enumerate(["person", "chair", "cow", "elephant"]))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], out_features=["stage1"])
+    config = transformers.DetrConfig(
+        backbone_config=backbone, d_model=16, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=16,
+        decoder_ffn_dim=16, encoder_attention_heads=1, decoder_attention_heads=1, num_queries=4, id2label=LABELS,
+    )  # fmt: skip
+    path = tmp_path_factory.mktemp("detector")
+    transformers.DetrForObjectDetection(config).save_pretrained(path)
+    transformers.DetrImageProcessor().save_pretrained(path)
+    return path
+
+
+def answering(detector, chances, boxes):
+    """Make the network give these answers, and note the sizes that it is shown."""
+    shown = []
+
+    def answer(module, arguments, options, outputs):
+        shown.append(tuple(options["pixel_values"].shape[2:]))
+        outputs.logits, outputs.pred_boxes = torch.tensor([chances]).log(), torch.tensor([boxes])
+
+    detector._network.register_forward_hook(answer, with_kwargs=True)
+    return shown
+
+
+def test_animal_classes_pool_their_scores_and_boxes(folder):
+    detector = Detector(folder, sizes=[64, 96])
+    chances = [[0, 0, 0.4, 0.4, 0.2], [0, 0, 0, 0.75, 0.25], [0.9, 0, 0.05, 0, 0.05], [0, 0, 0.9, 0, 0.1]]
+    boxes = [[0.25, 0.5, 0.3, 0.6], [0.26, 0.5, 0.3, 0.6], [0.5, 0.5, 0.2, 0.2], [0.9, 0.5, 0.4, 0.2]]
+    shown = answering(detector, chances, boxes)
+    [found] = detector([np.zeros((200, 300, 3), np.uint8)])
+    assert found == pytest.approx(np.array([[210, 80, 90, 40], [30, 40, 90, 120]]), abs=1e-3)
+    assert shown == [(64, 96)]
+
+
+@pytest.mark.parametrize("chance", [0.1, 0.9])
+def test_a_picture_with_no_near_animal_is_seen_again_larger(folder, chance):
+    detector = Detector(folder, sizes=[64, 96])
+    shown = answering(detector, [[0, 0, chance, 0, 1 - chance]], [[0.5, 0.5, 0.1, 0.1]])
+    assert len(detector([np.zeros((200, 200, 3), np.uint8)])[0]) == (chance > 0.5)
+    assert shown == [(64, 64), (96, 96)]
+
+
+@pytest.mark.parametrize(
+    ("sides", "sizes"), [((0.5, 0.35), [64]), ((0.5, 0.1), [64, 80]), ((0.1, 0.1), [64, 96])], ids=str
+)
+def test_the_animals_in_sight_decide_the_next_size(folder, sides, sizes):
+    detector = Detector(folder, sizes=[64, 80, 96])
+    boxes = [[x, 0.5, side, side] for x, side in zip((0.25, 0.75), sides, strict=True)]
+    shown = answering(detector, [[0, 0, 0.9, 0, 0.1]] * 2, boxes)
+    assert len(detector([np.zeros((200, 200, 3), np.uint8)])[0]) == 2
+    assert shown == [(size, size) for size in sizes]
+
+
+def test_pictures_in_a_batch_get_their_own_boxes(folder):
+    detector, rng = Detector(folder, sizes=[64], min_score=0.01), np.random.default_rng(0)
+
+    def by_brightness(module, arguments, options, outputs):
+        outputs.logits[:] = torch.tensor([0, 0, 9, 0, 0])
+        outputs.pred_boxes[:] = options["pixel_values"].mean((1, 2, 3)).sigmoid()[:, None, None]
+
+    detector._network.register_forward_hook(by_brightness, with_kwargs=True)
+    images = [np.full((80, width, 3), rng.integers(256), np.uint8) for width in (80, 80, 120, 80, 80, 80)]
+    together = np.concatenate(detector(images))
+    assert len(np.unique(together, axis=0)) == 6
+    assert together == pytest.approx(np.concatenate([detector([image])[0] for image in images]), abs=1e-3)
+
+
+def test_folding_the_norms_changes_no_answer(folder):
+    torch.manual_seed(0)
+    stock = transformers.DetrForObjectDetection.from_pretrained(folder).eval()
+    for buffer in stock.model.backbone.buffers():
+        buffer.uniform_(0.5, 1.5)
+    folded, pixels = _streamlined(deepcopy(stock)), torch.randn(1, 3, 64, 96)
+    assert list(stock.model.backbone.buffers()) and not list(folded.model.backbone.buffers())
+    with torch.no_grad():
+        ours, theirs = (network.model.backbone.model(pixels).feature_maps[0] for network in (folded, stock))
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("shape", "scaled"), [((2000, 3000), (64, 96)), ((2, 30000), (32, 107))])
+def test_a_large_picture_is_scaled_without_moving(shape, scaled):
+    picture = np.zeros((*shape, 3), np.uint8)
+    picture[:, shape[1] // 2 :] = 200
+    small = _scaled(picture, 64)
+    assert small.shape[:2] == scaled and small.mean() == pytest.approx(100, abs=1)
+
+
+def test_which_classes_count():
+    assert animal_classes(LABELS) == [2, 3]
+    assert animal_classes(LABELS, ["Person"]) == [0]
+    assert animal_classes({0: "okapi", 1: "person", 2: "vehicle"}) == [0]
+    with pytest.raises(SpacError, match=r"no class named okapi\. It has: chair, cow"):
+        animal_classes(LABELS, ["okapi"])
+
+
+def test_a_foal_in_front_of_its_mother_is_no_duplicate():
+    assert len(without_duplicates(np.array([[0, 0, 100, 80], [20, 30, 60, 50]]), np.array([0.9, 0.8]))) == 2
+
+
+def test_a_folder_that_holds_no_detector_is_refused(tmp_path):
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])
+    transformers.ResNetModel(config).save_pretrained(tmp_path)
+    with pytest.raises(SpacError, match="cannot be loaded as a transformers object detector"):
+        Detector(tmp_path)
