@@ -11,6 +11,8 @@ from spac.core.errors import SpacError
 
 LOCK, PARTIAL = ".lock", ".partial"
 _CLUTTER = {LOCK, ".DS_Store", ".directory", "Thumbs.db", "desktop.ini", "lost+found"}
+_STAMP = "\n<!-- spac {:.32} -->\n"
+_STAMP_BYTES = len(_STAMP.format("0" * 32))
 
 
 def require_free(folder: Path, marker: str | None = None) -> None:
@@ -65,3 +67,28 @@ def write_whole(path: Path, content: str | bytes) -> None:
 def file_digest(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
+
+
+def stamped(content: bytes, job: str) -> bytes:
+    """`content` with a last line that shows which job wrote it, and that nobody has changed it since.
+
+    Readers of JPEG, PNG, PDF, SVG and Markdown all pass over that line.
+    """
+    digest = hashlib.sha256(job.encode(errors="replace") + b"\0" + content).hexdigest()
+    return content + _STAMP.format(digest).encode()
+
+
+def is_stamped(content: bytes, job: str) -> bool:
+    return content == stamped(content[:-_STAMP_BYTES], job)
+
+
+def require_replaceable(path: Path, job: str) -> None:
+    """Refuse to write over anything but this job's own, unchanged file."""
+    if path.exists() and not (path.is_file() and is_stamped(path.read_bytes(), job)):
+        raise SpacError(f"{path} already holds something else. Choose another --out, or delete it.")
+
+
+def write_stamped(path: Path, content: bytes, job: str) -> None:
+    """Write a file that only a rerun of the same job may replace."""
+    require_replaceable(path, job)
+    write_whole(path, stamped(content, job))

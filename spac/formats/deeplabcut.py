@@ -16,11 +16,12 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.keypoints import HIDDEN
 from spac.core.skeleton import Skeleton
+from spac.core.splits import split_in
 from spac.formats.animal_csv import scored_points
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
 from spac.formats.picture_copies import by_file, copy_pictures, file_name, note_losses, safe_name, safe_part
-from spac.formats.picture_paths import forward_slashes, locate, split_in
+from spac.formats.picture_paths import forward_slashes, locate
 from spac.formats.skeletons import build_skeleton
 from spac.formats.tables import Table, cell_id, cell_text, cells_at, find_table, number_cells, text_cell
 from spac.formats.text_files import read_yaml, write_yaml

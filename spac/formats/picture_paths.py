@@ -2,20 +2,11 @@
 
 import os
 import posixpath
-import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-_SPLITS = {
-    "train": "train", "training": "train", "val": "validation", "valid": "validation", "validation": "validation",
-    "dev": "dev", "test": "test", "testing": "test",
-}  # fmt: skip
-
-
-def split_in(name: str) -> str | None:
-    """The split that a file or folder name speaks of: `ap10k-val-split1` gives "validation"."""
-    return next((_SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in _SPLITS), None)
+from spac.core.splits import split_in
 
 
 def forward_slashes(name: object) -> str:

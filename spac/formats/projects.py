@@ -8,8 +8,8 @@ from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
 from spac.core.images import natural_order
+from spac.core.splits import split_in
 from spac.formats.notes import Notes
-from spac.formats.picture_paths import split_in
 from spac.formats.skeletons import union_of
 
 _DEPTH = 3
