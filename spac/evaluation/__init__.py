@@ -70,6 +70,6 @@ def _run(source: str | Path, truth: Dataset, fast: bool) -> Dataset:
     from spac.inference.prediction import predict_dataset
     from spac.models import load_model
 
-    model = load_model(source)
+    model = load_model(source) if isinstance(source, str | Path) else source
     shared_skeleton(truth.skeleton, model.skeleton)  # refuses strangers before the slow part
     return Dataset(model.skeleton, tuple(predict_dataset(model, truth, flip_test=not fast)))

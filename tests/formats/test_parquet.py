@@ -13,8 +13,9 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.keypoints import Keypoints
+from spac.core.markdown import escape
 from spac.core.skeleton import AP10K
-from spac.formats.cards import plain, spell_command
+from spac.formats.cards import spell_command
 from spac.formats.parquet.dataset import read_parquet, write_parquet
 from spac.formats.parquet.manifest import plan_shards, species_and_split
 from spac.formats.parquet.rows import decode_sample, encode_sample
@@ -139,7 +140,7 @@ def test_any_names_give_safe_shards_that_hold_each_picture_once(pairs):
 
 
 def test_users_text_stays_text_on_cards(tmp_path):
-    assert plain("<b>[a](b)|\n_c_ left_eye") == r"\<b\>\[a\](b)\| \_c\_ left_eye"
+    assert escape("<b>[a](b)|\n_c_ left_eye") == r"\<b\>\[a\](b)\| \_c\_ left_eye"
     options = {
         "species": ("a", "b"),
         "backgrounds": tmp_path,

@@ -195,7 +195,7 @@ def test_painting_keeps_labels_and_puts_its_rates_on_the_card(whole, tmp_path):
 
     style = {"style": {"models": [{"name": "some/model", "licence": "openrail"}]}}
     out = write(tmp_path / "painted", painted_sample, **style)
-    card = (out / "README.md").read_text()
+    card = " ".join((out / "README.md").read_text().split())
     for line in ("| Dropped | 8 | 25.0% |", "| Kept after repainting | 4 | 12.5% |", "| some/model | openrail |"):
         assert line in card
     for painted, original in zip(read_parquet(out).records, read_parquet(whole).records[:24], strict=True):

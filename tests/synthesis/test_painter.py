@@ -116,5 +116,5 @@ def test_harmonizing_is_seeded_and_plain_changes_nothing():
 
 
 def test_styles_without_diffusion_need_no_torch():
-    script = "import sys, spac.synthesis.repainting; sys.exit('torch' in sys.modules)"
+    script = "import sys, spac.synthesis.generation; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

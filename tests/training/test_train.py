@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import spac
 from spac.cli import main
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
+from spac.core.outputs import locked
 from spac.formats import write_dataset
 from spac.models import ModelConfig, load_model, loading
 from spac.models.backbones import new_network
@@ -103,8 +105,8 @@ def train_on_dots(place, out):
 
 
 def killed_while_saving(place, out):
-    saves = iter(range(4))
-    os.fsync = lambda _: next(saves) == 3 and os.kill(os.getpid(), signal.SIGKILL)
+    saves = count()
+    os.fsync = lambda _: next(saves) == 4 and os.kill(os.getpid(), signal.SIGKILL)
     train_on_dots(place, out)
 
 
@@ -237,7 +239,7 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path):
         with pytest.raises(SpacError, match=message):
             spac.train(**{"data": data, "out": out, "recipe": QUICK} | options)
     assert not out.exists()
-    with checkpoints.locked(out), pytest.raises(SpacError, match="Another run"):
+    with locked(out), pytest.raises(SpacError, match="Another run"):
         spac.train(data, out=out, recipe=QUICK)
 
 
