@@ -1,11 +1,12 @@
 """`spac check`: faults in labels and their pictures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from spac.checking.labels import label_problems
-from spac.checking.pictures import inspect_all, picture_problems
+from spac.checking.pictures import Inspection, inspect_all, picture_problems
 from spac.checking.report import CheckReport, Problem, draw_sheet
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
@@ -31,7 +32,7 @@ def check(source: str | Path, *, skeleton: str | Path | None = None, out: str | 
     return replace(report, sheet=sheet)
 
 
-def find_problems(dataset: Dataset, *, thorough: bool = False) -> CheckReport:
+def find_problems(dataset: Dataset, *, thorough: bool = False, inspections: Sequence[Inspection] = ()) -> CheckReport:
     """Run every check. A synthetic dataset's labels are exact, and its pictures are decoded only if `thorough`."""
     records = dataset.records
     if not records:
@@ -40,7 +41,7 @@ def find_problems(dataset: Dataset, *, thorough: bool = False) -> CheckReport:
         )
     if dataset.synthetic and not thorough:
         return CheckReport(dataset, ())
-    inspections = inspect_all(records)
+    inspections = inspections or inspect_all(records)
     problems = tuple(picture_problems(records, inspections))
     if not dataset.synthetic:
         sizes = [seen.size or record.size for record, seen in zip(records, inspections, strict=True)]

@@ -21,7 +21,7 @@ from spac.core.prefetching import map_ahead
 _THUMBNAIL = 16
 _AHEAD = 256
 _LOOKALIKES_KEPT = 16  # for each band of the hash and split, so that a still camera's frames cost linear time
-_MIN_CORRELATION = 0.995
+COPY_RESEMBLANCE = 0.995
 _MAX_POSE_GAP = 0.03  # of the picture's sides
 
 
@@ -51,7 +51,7 @@ class _Loaded:
 def inspect_all(records: Sequence[Record]) -> list[Inspection]:
     """Decode every picture, a few at a time."""
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        found = map_ahead(pool, _inspect, records, _AHEAD)
+        found = map_ahead(pool, inspect, records, _AHEAD)
         return list(tqdm(found, total=len(records), desc="Checking", unit="picture", disable=None, delay=1))
 
 
@@ -76,7 +76,7 @@ def picture_problems(records: Sequence[Record], inspections: Sequence[Inspection
     return (problem for problem in problems if problem.pictures)
 
 
-def _inspect(record: Record) -> Inspection:
+def inspect(record: Record) -> Inspection:
     try:
         # A file is refused by its header before all of it is read, whereas other sources are slow to read twice.
         source = record.image if isinstance(record.image, Path) else _Loaded(record.image.read_bytes(), record.name)
@@ -104,10 +104,10 @@ def _duplicates(
         if original.split != record.split:
             copies.append((index, f"{record.name} in {record.split} is {original.name} in {original.split}"))
             continue
-        bands = [buckets[band] for band in _hash_bands(seen.thumbnail)]
+        bands = [buckets[band] for band in hash_bands(seen.thumbnail)]
         others = {other for band in bands for split in band if split != record.split for other in band[split]}
         for other in sorted(others):
-            if _look_alike(record, seen, records[other], inspections[other]):
+            if look_alike(record, seen, records[other], inspections[other]):
                 twin = records[other]
                 lookalikes.append((index, f"{record.name} in {record.split} resembles {twin.name} in {twin.split}"))
                 break
@@ -116,7 +116,7 @@ def _duplicates(
     return sorted(copies), sorted(lookalikes)
 
 
-def _hash_bands(thumbnail: Array | None) -> list[tuple[int, bytes]]:
+def hash_bands(thumbnail: Array | None) -> list[tuple[int, bytes]]:
     """A coarse hash in four parts. Copies that differ in a few bits still share a part."""
     if thumbnail is None:
         return []
@@ -125,12 +125,17 @@ def _hash_bands(thumbnail: Array | None) -> list[tuple[int, bytes]]:
     return [(band, np.packbits(bits[band]).tobytes()) for band in range(4)]
 
 
-def _look_alike(a: Record, seen_a: Inspection, b: Record, seen_b: Inspection) -> bool:
+def resemblance(a: Inspection, b: Inspection) -> float:
+    """The correlation of two thumbnails, from -1 to 1. It is 0 where either is blank or missing."""
+    if a.thumbnail is None or b.thumbnail is None:
+        return 0.0
+    first, second = (thumbnail - thumbnail.mean() for thumbnail in (a.thumbnail, b.thumbnail))
+    return float((first * second).sum() / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
+
+
+def look_alike(a: Record, seen_a: Inspection, b: Record, seen_b: Inspection) -> bool:
     """A fixed camera makes all its photos alike, so the animals must also stand alike."""
-    if seen_a.thumbnail is None or seen_b.thumbnail is None or len(a.keypoints) != len(b.keypoints):
-        return False
-    first, second = (thumbnail - thumbnail.mean() for thumbnail in (seen_a.thumbnail, seen_b.thumbnail))
-    if (first * second).sum() <= _MIN_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second):
+    if len(a.keypoints) != len(b.keypoints) or resemblance(seen_a, seen_b) <= COPY_RESEMBLANCE:
         return False
     gaps = abs(a.keypoints.xy / np.array(seen_a.size) - b.keypoints.xy / np.array(seen_b.size))
     gaps = gaps[np.isfinite(gaps)]
