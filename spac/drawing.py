@@ -19,7 +19,7 @@ def draw_keypoints(image: Array, keypoints: Keypoints, *, min_score: float = 0.0
     """A copy of an RGB picture with skeletons on it: left is blue, right is orange, hidden points are rings."""
     canvas = np.ascontiguousarray(image).copy()
     colors = [_SIDE_COLORS.get(key.split("_")[0], _MIDLINE_COLOR) for key in keypoints.skeleton.keys]
-    shown = keypoints.labelled if keypoints.scores is None else keypoints.labelled & (keypoints.scores >= min_score)
+    shown = keypoints.labelled if keypoints.scores is None else keypoints.labelled & ~(keypoints.scores < min_score)
     # OpenCV counts from pixel centres, in fixed point.
     fixed = np.round((np.nan_to_num(keypoints.xy).clip(-1e6, 1e6) - 0.5) * 2**_SUBPIXEL_BITS).astype(int).tolist()
     for animal, (points, box) in enumerate(zip(fixed, keypoints.boxes, strict=True)):

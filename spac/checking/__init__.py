@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from spac.checking.labels import label_problems
+from spac.checking.labels import label_problems, prediction_problems
 from spac.checking.pictures import Inspection, inspect_all, picture_problems
 from spac.checking.report import CheckReport, Problem, draw_sheet
 from spac.core.dataset import Dataset
@@ -33,16 +33,17 @@ def check(source: str | Path, *, skeleton: str | Path | None = None, out: str | 
 
 
 def find_problems(dataset: Dataset, *, thorough: bool = False, inspections: Sequence[Inspection] = ()) -> CheckReport:
-    """Run every check. A synthetic dataset's labels are exact, and its pictures are decoded only if `thorough`."""
+    """Run every check. Renders' labels are exact, and those in shards are decoded only if `thorough`."""
     records = dataset.records
     if not records:
         return CheckReport(
             dataset, (Problem("empty", "The labels list no pictures", "Check the file.", is_error=True),)
         )
-    if dataset.synthetic and not thorough:
+    if dataset.synthetic and not thorough and not isinstance(records[0].image, Path):
         return CheckReport(dataset, ())
     inspections = inspections or inspect_all(records)
     problems = tuple(picture_problems(records, inspections))
+    problems += tuple(prediction_problems(dataset))
     if not dataset.synthetic:
         sizes = [seen.size or record.size for record, seen in zip(records, inspections, strict=True)]
         problems += tuple(label_problems(dataset, sizes))

@@ -47,6 +47,13 @@ def label_problems(dataset: Dataset, sizes: Sequence[tuple[int, int] | None]) ->
     yield from mirror_problems(keypoints)
 
 
+def prediction_problems(dataset: Dataset) -> Iterator[Problem]:
+    counts = ((index, one.name, one.keypoints.predicted) for index, one in enumerate(dataset.records))
+    if found := [(at, f"{name}: {some.sum()} of {len(some)} animals") for at, name, some in counts if some.any()]:
+        advice = "They are not labels until a person accepts them."
+        yield Problem("predicted", "Pictures with a model's predictions or proposals", advice, found)
+
+
 def _far_from_box(keypoints: Keypoints) -> Array:
     corner, extent = keypoints.boxes[:, None, :2], keypoints.boxes[:, None, 2:]
     beyond = abs(keypoints.xy - corner - extent / 2) - extent / 2

@@ -1,10 +1,8 @@
 """Faults in the pictures: missing, unreadable, of the wrong size, or in two splits."""
 
 import hashlib
-import os
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +14,10 @@ from spac.core.arrays import Array
 from spac.core.dataset import Record
 from spac.core.errors import SpacError
 from spac.core.images import read_header, read_thumbnail
-from spac.core.prefetching import map_ahead
+from spac.core.prefetching import read_ahead
+from spac.core.splits import TRAIN, split_role
 
 _THUMBNAIL = 16
-_AHEAD = 256
 _LOOKALIKES_KEPT = 16  # for each band of the hash and split, so that a still camera's frames cost linear time
 COPY_RESEMBLANCE = 0.995
 _MAX_POSE_GAP = 0.03  # of the picture's sides
@@ -50,9 +48,8 @@ class _Loaded:
 
 def inspect_all(records: Sequence[Record]) -> list[Inspection]:
     """Decode every picture, a few at a time."""
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        found = map_ahead(pool, inspect, records, _AHEAD)
-        return list(tqdm(found, total=len(records), desc="Checking", unit="picture", disable=None, delay=1))
+    found = read_ahead(inspect, records, threads=8)
+    return list(tqdm(found, total=len(records), desc="Checking", unit="picture", disable=None, delay=1))
 
 
 def picture_problems(records: Sequence[Record], inspections: Sequence[Inspection]) -> Iterator[Problem]:
@@ -98,7 +95,7 @@ def _duplicates(
         return copies, lookalikes
     first: dict[object, int] = {}
     buckets: defaultdict[object, dict[str | None, deque[int]]] = defaultdict(dict)
-    for index in sorted(range(len(records)), key=lambda index: records[index].split in ("train", None)):
+    for index in sorted(range(len(records)), key=lambda index: split_role(records[index].split) == TRAIN):
         record, seen = records[index], inspections[index]
         original = records[first.setdefault(seen.digest or str(record.image), index)]
         if original.split != record.split:

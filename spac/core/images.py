@@ -1,8 +1,6 @@
 """Pictures in and out, as upright 8-bit RGB arrays."""
 
 import io
-import os
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +13,16 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.folders import find_files
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif"})
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
+)
 MAX_PIXELS = 150_000_000
 JPEG_QUALITY = 95
+JPEG_ENCODINGS = ("JPEG", "MPO")
+# The comment inside each exported render, so that it is known for one in any format and after any labelling tool.
+RENDER_MARK = "Synthetic picture made by SPAC"
 
 # Pillow's other decoders include some that run outside programs.
 _DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
@@ -47,6 +51,8 @@ class ImageHeader:
     orientation: int  # the EXIF code: 1 is stored upright, and 5 to 8 are stored on their side
     encoding: str  # Pillow's name for it, such as "JPEG"
     mode: str  # Pillow's name for its channels, such as "RGB"
+    profile: bytes | None = None  # its ICC colour profile, if that is a sound one for RGB
+    synthetic: bool = False  # it carries `RENDER_MARK`
 
 
 def read_header(source: ImageSource) -> ImageHeader:
@@ -54,23 +60,39 @@ def read_header(source: ImageSource) -> ImageHeader:
     with _opened(source) as picture:
         pending = _pending_turn(picture)
         width, height = picture.size
-        orientation = _orientation(picture)
+        profile = picture.info.get("icc_profile") or b""
         return ImageHeader(
-            (height, width) if pending >= 5 else (width, height), orientation, picture.format or "", picture.mode
+            (height, width) if pending >= 5 else (width, height),
+            _orientation(picture),
+            picture.format or "",
+            picture.mode,
+            profile if (profile[16:20], profile[36:40]) == (b"RGB ", b"acsp") else None,
+            picture.info.get("comment") in (RENDER_MARK, RENDER_MARK.encode()),
         )
 
 
 def read_image(source: ImageSource) -> Array:
     """(H, W, 3) uint8 RGB, turned as its EXIF data says. Transparent parts are white."""
-    with _opened(source) as picture:
-        return np.array(_upright_rgb(picture))
+    return np.array(read_reduced(source, None))
 
 
-def read_reduced(source: ImageSource, side: int) -> Image.Image:
+def read_reduced(source: ImageSource, side: int | None) -> Image.Image:
     """The upright RGB picture. A large JPEG is decoded quickly at a half to an eighth, with no side under `side`."""
     with _opened(source) as picture:
-        picture.draft(None, (side, side))
-        return _upright_rgb(picture).copy()
+        try:
+            return _upright_rgb(picture, side)
+        except OSError:
+            if picture.format not in JPEG_ENCODINGS:
+                raise
+            # Some cameras leave off the end marker. No pixel is lost if bytes put before that marker change nothing.
+            content = source.read_bytes().rstrip(b"\xff")
+            ended, padded = (
+                _upright_rgb(_open(io.BytesIO(content + padding + b"\xff\xd9")), side)
+                for padding in (b"", bytes(range(100, 200)))
+            )
+            if ended != padded:
+                raise
+            return ended
 
 
 def read_thumbnail(source: ImageSource, size: tuple[int, int]) -> Array:
@@ -78,10 +100,10 @@ def read_thumbnail(source: ImageSource, size: tuple[int, int]) -> Array:
     return np.array(read_reduced(source, 4 * max(size)).resize(size, Image.Resampling.BILINEAR, reducing_gap=4))
 
 
-def encode_image(image: Array, encoding: str = "JPEG") -> bytes:
-    """An array as "JPEG" or "PNG" bytes with no metadata. PNG also takes (H, W) uint8 and uint16."""
+def encode_image(image: Array, encoding: str = "JPEG", profile: bytes | None = None) -> bytes:
+    """An array as "JPEG" or "PNG" bytes, with no metadata but an ICC `profile`. PNG also takes (H, W) uint8, uint16."""
     buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, encoding, quality=JPEG_QUALITY)
+    Image.fromarray(image).save(buffer, encoding, quality=JPEG_QUALITY, icc_profile=profile)
     return buffer.getvalue()
 
 
@@ -96,19 +118,10 @@ def save_image(image: Array, path: str | Path) -> None:
 
 
 def find_images(folder: str | Path) -> list[Path]:
-    """The pictures in a folder and below it, with 2 before 10. Hidden files and folders are passed over."""
+    """The pictures among `find_files`."""
     if not Path(folder).is_dir():
         raise SpacError(f"There is no folder {folder}.")
-    found: list[Path] = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in files if not name.startswith(".")]
-    return sorted((path for path in found if path.suffix.lower() in IMAGE_SUFFIXES), key=natural_order)
-
-
-def natural_order(path: Path) -> list[str | int]:
-    """A sort key that compares runs of digits as numbers."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.as_posix()))]
+    return [path for path in find_files(Path(folder)) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 @contextmanager
@@ -153,8 +166,11 @@ def _pending_turn(picture: Image.Image) -> int:
     return 1 if picture.format in ("TIFF", "HEIF") else _orientation(picture)
 
 
-def _upright_rgb(picture: Image.Image) -> Image.Image:
+def _upright_rgb(picture: Image.Image, side: int | None) -> Image.Image:
     turn = _TURNS.get(_pending_turn(picture))
+    if side:
+        picture.draft(None, (side, side))
+    picture.load()
     if picture.mode.startswith(("I", "F")):
         picture = Image.fromarray(_as_bytes(np.array(picture)))
     if picture.has_transparency_data:

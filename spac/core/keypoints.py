@@ -23,7 +23,7 @@ class Keypoints:
     xy: Array  # (N, K, 2); NaN exactly where unlabelled
     visibility: Array  # (N, K) of UNLABELLED, HIDDEN or VISIBLE
     boxes: Array  # (N, 4): left, top, width, height
-    scores: Array | None = None  # (N, K) from 0 to 1, on predictions
+    scores: Array | None = None  # (N, K) from 0 to 1, on predictions; a row of NaN for a labelled animal among them
 
     def __post_init__(self) -> None:
         require_shape("xy", self.xy, (None, len(self.skeleton), 2))
@@ -60,6 +60,11 @@ class Keypoints:
         """(N, K), true for hidden and visible points."""
         return self.visibility > UNLABELLED
 
+    @property
+    def predicted(self) -> Array:
+        """(N,), true for animals that have scores: a model placed their points, and nobody has accepted them."""
+        return np.zeros(len(self), bool) if self.scores is None else np.any(~np.isnan(self.scores), axis=1)
+
     def take(self, animals: Sequence[int] | Array | slice) -> "Keypoints":
         """Some of the animals, by indices, mask or slice."""
         rows = np.arange(len(self))[animals]
@@ -75,5 +80,5 @@ class Keypoints:
             result[:, target] = values[:, source]
             return result
 
-        scores = None if self.scores is None else moved(self.scores, 0.0)
+        scores = None if self.scores is None else np.where(self.predicted[:, None], moved(self.scores, 0.0), np.nan)
         return Keypoints(skeleton, moved(self.xy, np.nan), moved(self.visibility, UNLABELLED), self.boxes, scores)

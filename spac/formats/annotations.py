@@ -10,7 +10,7 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.images import ImageSource, read_header
+from spac.core.images import ImageHeader, ImageSource, read_header
 from spac.core.keypoints import HIDDEN, UNLABELLED, VISIBLE, Keypoints
 from spac.core.skeleton import Skeleton
 from spac.formats.notes import Notes
@@ -79,7 +79,9 @@ def assemble(skeleton: Skeleton, pictures: Sequence[AnnotatedPicture], notes: No
             track_ids=_all_or_none([animal.track for animal in animals]),
             category_ids=_all_or_none([animal.category for animal in animals]),
         )
-        records.append(_upright(record, notes))
+        if header := _header(record.image):
+            record = _upright(replace(record, synthetic=True) if header.synthetic else record, header, notes)
+        records.append(record)
         animal_count += len(animals)
     return Dataset(skeleton, tuple(records))
 
@@ -109,8 +111,9 @@ def _repaired(skeleton: Skeleton, picture: AnnotatedPicture, notes: Notes) -> tu
         notes.count("Animals with no usable box, given one around their keypoints", name, (kept & ~boxed).sum())
         notes.count("Animals left out for having neither a box nor a keypoint", name, (~kept).sum())
 
-    scores = [animal.scores for animal in animals if animal.scores is not None]
-    stacked = np.nan_to_num(np.array(scores, float)).clip(0, 1) if len(scores) == len(animals) else None
+    none = np.full(len(skeleton), np.nan)
+    scores = np.array([none if one.scores is None else np.nan_to_num(one.scores).clip(0, 1) for one in animals], float)
+    stacked = None if np.isnan(scores).all() else scores
     keypoints = Keypoints(skeleton, xy, visibility, boxes, stacked)
     if kept.all():
         return keypoints, animals
@@ -123,14 +126,15 @@ def _boxes_around(xy: Array) -> Array:
     return np.hstack([low - margin, high - low + 2 * margin])
 
 
-def _upright(record: Record, notes: Notes) -> Record:
-    """Turn labels that were made on a photo's stored pixels, by a tool that ignored its EXIF rotation."""
-    if not isinstance(record.image, Path):
-        return record
+def _header(image: ImageSource) -> ImageHeader | None:
     try:
-        header = read_header(record.image)
+        return read_header(image) if isinstance(image, Path) else None
     except SpacError:  # labels stay usable without their picture, and checking reports it
-        return record
+        return None
+
+
+def _upright(record: Record, header: ImageHeader, notes: Notes) -> Record:
+    """Turn labels that were made on a photo's stored pixels, by a tool that ignored its EXIF rotation."""
     if header.orientation == 1:
         return record
     stored = header.size[::-1] if header.orientation >= 5 else header.size

@@ -132,7 +132,7 @@ def _annotation(annotation: Json, categories: _Categories, name: str, notes: Not
 
 def _scores(annotation: Json, points: Array, columns: list[int]) -> Array | None:
     """Predictions hold a score where labels hold a visibility flag."""
-    if "keypoint_scores" in annotation:
+    if annotation.get("keypoint_scores"):
         scores = np.zeros(len(points))
         scores[columns] = numbers(annotation["keypoint_scores"])
         return scores
@@ -222,7 +222,7 @@ def _animals(record: Record) -> Iterable[dict[str, Any]]:
     for row, (box, labelled) in enumerate(zip(keypoints.boxes.tolist(), keypoints.labelled, strict=True)):
         animal = {"bbox": box, "area": box[2] * box[3], "iscrowd": 0, "num_keypoints": labelled.sum()}
         third = keypoints.visibility[row].tolist()
-        if keypoints.scores is not None:
+        if keypoints.scores is not None and keypoints.predicted[row]:
             third = np.where(labelled, keypoints.scores[row], 0).tolist()
             animal |= {"keypoint_scores": third, "score": sum(third) / max(1, labelled.sum())}
         points = np.where(labelled[:, None], keypoints.xy[row], 0).tolist()

@@ -27,6 +27,7 @@ from spac.formats.tables import Table, cell_id, cell_text, cells_at, find_table,
 from spac.formats.text_files import read_yaml, write_yaml
 
 CONFIG, LABELS, SCORER = "config.yaml", "labeled-data", "spac"
+PROPOSALS = "machinelabels-iter0"
 _PARTS = ("x", "y", "likelihood")
 _SCENERY = "single"  # the individual that holds points on no animal, such as an arena's corners
 
@@ -146,11 +147,10 @@ def write(dataset: Dataset, out: Path, notes: Notes) -> None:
     individuals = list(dict.fromkeys(name for record in records for name in _individuals(record)))
     folders = by_file(records, lambda record: PurePosixPath(record.name).parent.name, notes)
     for folder, part in folders.items():
-        path = out / LABELS / folder / f"CollectedData_{SCORER}.csv"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        rows = (_row(record, [xy.ravel().tolist() for xy in record.keypoints.xy]) for record in part)
-        with path.open("w", encoding="utf-8", newline="") as file:
-            _write_table(rows, individuals, dataset.skeleton, ("x", "y"), file)
+        (out / LABELS / folder).mkdir(parents=True, exist_ok=True)
+        for stem, rows, parts in _tables(part):
+            with (out / LABELS / folder / f"{stem}.csv").open("w", encoding="utf-8", newline="") as file:
+                _write_table(rows, individuals, dataset.skeleton, parts, file)
     write_yaml(_project_config(dataset, folders, individuals), out / CONFIG)
 
 
@@ -164,6 +164,23 @@ def write_predictions(records: Iterable[Record], skeleton: Skeleton, file: TextI
             print(json.dumps(row), file=spool)
         spool.seek(0)
         _write_table(map(json.loads, spool), list(individuals), skeleton, ("x", "y", "likelihood"), file)
+
+
+def _tables(records: Sequence[Record]) -> Iterator[tuple[str, list[Row], Sequence[str]]]:
+    """A folder's labels, and apart from them its predictions, where DeepLabCut keeps those that await refining."""
+    labels, proposals = [], []
+    for record in records:
+        predicted = dict(zip(_individuals(record), record.keypoints.predicted, strict=True))
+        _, points = _row(record, [xy.ravel().tolist() for xy in record.keypoints.xy])
+        if not predicted or not all(predicted.values()):
+            labels.append((record.name, {owner: points[owner] for owner in points if not predicted[owner]}))
+        if any(predicted.values()):
+            _, scored = _row(record, scored_points(record))
+            proposals.append((record.name, {owner: scored[owner] for owner in scored if predicted[owner]}))
+    if labels:
+        yield f"CollectedData_{SCORER}", labels, _PARTS[:2]
+    if proposals:
+        yield PROPOSALS, proposals, _PARTS
 
 
 def _place(record: Record) -> str:
@@ -237,4 +254,6 @@ def _note_losses(dataset: Dataset, notes: Notes) -> None:
     for record in dataset.records:
         hidden, bare = record.keypoints.visibility == HIDDEN, ~record.keypoints.labelled.any(axis=1)
         notes.count("Hidden points, which DeepLabCut cannot tell from visible ones", record.name, hidden.sum())
+        reason = f"Predicted animals, written to {PROPOSALS} for DeepLabCut's refining step"
+        notes.count(reason, record.name, record.keypoints.predicted.sum())
         notes.count("Animals left out because they have only a box", record.name, bare.sum())

@@ -99,7 +99,7 @@ def _write(records: Iterable[Record], file: TextIO, notes: Notes, *, submission:
         for row, species in enumerate(record.species):
             item = {"file": record.name, "species": species, "bbox": boxes[row], "landmarks": xy[row].ravel()}
             item["visibility"] = (keypoints.visibility[row] == VISIBLE).astype(int)
-            if submission and keypoints.scores is not None:
+            if keypoints.scores is not None and keypoints.predicted[row]:
                 item["scores"] = keypoints.scores[row]
             items.append(item)
     file.write("]}\n")

@@ -10,13 +10,13 @@ from tqdm import tqdm
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.images import IMAGE_SUFFIXES, ImageHeader, encode_image, read_header, read_image
+from spac.core.images import IMAGE_SUFFIXES, read_header
 from spac.formats.notes import Notes
 from spac.formats.picture_paths import fold
+from spac.formats.privacy import is_plain, suffix_of, without_metadata
 
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*/\\\ud800-\udfff]')
 _MAX_NAME_BYTES = 200
-_PORTABLE_MODES = ("RGB", "L")
 
 
 def safe_part(text: str) -> str:
@@ -48,10 +48,9 @@ def copy_pictures(dataset: Dataset, out: Path, place: Callable[[Record], str], n
     copied = []
     for index, record in enumerate(tqdm(dataset.records, desc="Writing", unit="picture", disable=None, delay=1), 1):
         name = PurePosixPath(place(record))
+        size: tuple[int, int] | None
         try:
-            header = read_header(record.image)
-            name, content = _portable(record, header, name, notes)
-            size: tuple[int, int] | None = record.size or header.size
+            name, content, size = _copy(record, name, notes)
         except SpacError:
             notes.count("Missing or unreadable pictures, which were not copied", record.name)
             content, size = None, record.size
@@ -84,22 +83,18 @@ def split_file(record: Record) -> str:
 def note_losses(records: Sequence[Record], format_name: str, notes: Notes, *, tracks: bool = True) -> None:
     """Say what labels in any format but COCO cannot hold."""
     for record in records:
-        if record.keypoints.scores is not None:
-            notes.count(f"Animals whose scores {format_name} labels cannot hold", record.name, len(record.keypoints))
         if tracks and record.track_ids:
             notes.count(f"Animals whose track ids {format_name} cannot hold", record.name, len(record.keypoints))
     if any(record.id != number for number, record in enumerate(records, 1)):
         notes.say(f"{format_name} cannot hold picture and animal ids.")
 
 
-def _portable(record: Record, header: ImageHeader, name: PurePosixPath, notes: Notes) -> tuple[PurePosixPath, bytes]:
-    """The picture as every tool reads it alike. Plain ones are copied byte for byte."""
-    lossy = header.encoding in ("JPEG", "MPO", "HEIF", "AVIF")
-    suffixes = (".jpg", ".jpeg") if lossy else (".png",)
-    if name.suffix.lower() not in IMAGE_SUFFIXES:
-        name = name.with_name(name.name + suffixes[0])
-    if header.orientation == 1 and header.mode in _PORTABLE_MODES and header.encoding not in ("HEIF", "AVIF"):
-        return name, record.image.read_bytes()
-    content = encode_image(read_image(record.image), "JPEG" if lossy else "PNG")
-    notes.count("Rotated, HEIC, CMYK, transparent or 16-bit pictures saved again as upright RGB", record.name)
-    return name if name.suffix.lower() in suffixes else name.with_suffix(suffixes[0]), content
+def _copy(record: Record, name: PurePosixPath, notes: Notes) -> tuple[PurePosixPath, bytes, tuple[int, int]]:
+    """The picture without metadata, its size, and `name` with the suffix that fits it."""
+    content, size = without_metadata(record.image, synthetic=record.synthetic)
+    if isinstance(record.image, Path) and not is_plain(read_header(record.image)):
+        notes.count("Pictures that were rotated, or not plain JPEG, PNG or WebP, saved again as RGB", record.name)
+    suffix, given = suffix_of(content), name.suffix.lower().replace(".jpeg", ".jpg")
+    if given != suffix:
+        name = name.with_suffix(suffix) if given in IMAGE_SUFFIXES else name.with_name(name.name + suffix)
+    return name, content, size

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
-from spac.core.images import natural_order
+from spac.core.folders import natural_order
 from spac.core.splits import split_in
 from spac.formats.notes import Notes
 from spac.formats.skeletons import union_of
@@ -71,6 +71,32 @@ def merge(parts: dict[Path, Dataset], folder: Path, notes: Notes) -> Dataset:
     return Dataset(skeleton, tuple(records))
 
 
+def with_split_of_name(dataset: Dataset, path: Path) -> Dataset:
+    """A file that is read alone takes its split from its name, unless it states splits.
+
+    The word must begin or end the name, or set the file apart from a neighbour: field-test-okapi.json is no test split.
+    """
+    if dataset.splits or re.fullmatch("|".join(_KINDS[:2]), path.name):
+        return dataset
+    words, folder = _words(path), path.absolute().parent
+    split = split_in(" ".join(words[:1] + words[-1:]))
+    if not split and split_in(path.stem):
+        rest = _other_words(path)
+        if any(_other_words(one) == rest and _words(one) != words for one in folder.glob(f"*{path.suffix}")):
+            split = split_in(path.stem)
+    if not split and folder.name.isalpha() and path.name.startswith("_annotations"):  # Roboflow's
+        split = split_in(folder.name)
+    return replace(dataset, records=tuple(replace(one, split=split) for one in dataset.records)) if split else dataset
+
+
+def _words(path: Path) -> list[str]:
+    return re.findall("[a-z]+", _FOLD.sub("", path.stem).lower())
+
+
+def _other_words(path: Path) -> list[str]:
+    return [word for word in _words(path) if not split_in(word)]
+
+
 def _passed_over(name: str) -> bool:
     """Hidden folders, and those in which DeepLabCut keeps copies of its labels."""
     return name.startswith((".", "__MACOSX", "dlc-models", "evaluation-results")) or name == "training-datasets"
@@ -82,4 +108,7 @@ def _split_of(path: Path, folder: Path) -> str | None:
 
 
 def _predicted(dataset: Dataset) -> bool:
-    return any(record.keypoints.scores is not None for record in dataset.records)
+    """Labels with some proposals among them are still labels."""
+    return bool(dataset.predicted_animals) and not any(
+        record.keypoints.labelled[~record.keypoints.predicted].any() for record in dataset.records
+    )

@@ -85,7 +85,7 @@ def _read(source: str | Path, notes: Notes) -> Dataset:
     if path.name == MANIFEST:
         return _read_parquet(path.parent)
     if (dataset := _read_file(path, notes)) is not None:
-        return dataset
+        return projects.with_split_of_name(dataset, path)
     if path.name == deeplabcut.CONFIG and (path.parent / deeplabcut.LABELS).is_dir():
         return _read_folder(path.parent, notes)
     advice = _ADVICE.get(path.suffix.lower(), "Give the label file, or the project's folder.")

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -67,6 +68,7 @@ def write_dataset(dataset: Dataset, format: str, out_dir: str | Path) -> tuple[s
     require_writable(format, out)
     if not dataset.records:
         raise SpacError("The labels list no pictures, so there is nothing to write.")
+    dataset = _of_stated_size(dataset, notes)
     if dataset.synthetic:
         notes.say("Only pictures and 2D labels are converted: masks, depth, cameras and 3D keypoints are not.")
     out.mkdir(parents=True, exist_ok=True)
@@ -75,6 +77,27 @@ def write_dataset(dataset: Dataset, format: str, out_dir: str | Path) -> tuple[s
         for written in list(Path(scratch).iterdir()):
             written.rename(out / written.name)
     return notes.lines
+
+
+def _of_stated_size(dataset: Dataset, notes: Notes) -> Dataset:
+    """Most formats state no size, so a resized picture's wrong labels could never be found out again."""
+    kept, faults = [], []
+    for record in dataset.records:
+        size = None
+        if record.size and isinstance(record.image, Path):
+            with suppress(SpacError):  # each format says what becomes of a missing picture
+                size = read_header(record.image).size
+        try:
+            if size:
+                record.require_size(size)
+            kept.append(record)
+        except SpacError as error:
+            faults.append(error)
+    if not kept:
+        raise faults[0]
+    for fault in faults:
+        notes.count("Pictures of another size than their labels state, left out", str(fault).rstrip("."))
+    return replace(dataset, records=tuple(kept))
 
 
 def write_predictions(records: Iterable[Record], skeleton: Skeleton, format: str, out_file: str | Path) -> None:

@@ -14,6 +14,7 @@ from spac.core.errors import SpacError
 from spac.core.images import find_images, read_header
 from spac.core.keypoints import VISIBLE
 from spac.core.skeleton import Skeleton
+from spac.core.splits import TEST, TRAIN, VALIDATION, split_in, split_role
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
 from spac.formats.picture_copies import copy_pictures, file_name, note_losses
@@ -21,12 +22,9 @@ from spac.formats.picture_paths import forward_slashes, locate
 from spac.formats.skeletons import build_skeleton, pairs_in, placeholder_names, union_of
 from spac.formats.text_files import JsonList, read_json, read_text, read_yaml, write_yaml
 
-SPLITS = {"train": "train", "val": "validation", "valid": "validation", "test": "test"}
 # Our exports list their pictures here, since YOLO has no place for order, sizes or other split names.
 PICTURE_LIST = "pictures.json"
-
-
-_FOLDERS = {"validation": "val", "val": "val", "valid": "val", "dev": "val", "test": "test"}
+_FOLDERS = {TRAIN: "train", VALIDATION: "val", TEST: "test"}
 
 
 def recognises(path: Path) -> bool:
@@ -39,13 +37,14 @@ def read(path: Path, notes: Notes) -> Dataset:
     classes = _Classes.read(config, notes)
     listed = {item["file"]: item for item in read_json(home / PICTURE_LIST)} if (home / PICTURE_LIST).is_file() else {}
     absent = {label_file(home / name): home / name for name in listed}
-    found: dict[Path, str] = {}
-    for key in filter(config.get, SPLITS):
+    found: dict[Path, str | None] = {}
+    keys = [key for key in config if str(key).isalpha() and split_in(key) and config[key]]
+    for key in sorted(keys, key=lambda key: list(_FOLDERS).index(split_role(key))):
         for place in config[key] if isinstance(config[key], list) else [config[key]]:
             for image in _images(
                 forward_slashes(place), forward_slashes(config.get("path") or "."), home, absent, notes
             ):
-                if found.setdefault(image, SPLITS[key]) != SPLITS[key] and not listed:
+                if found.setdefault(image, split_in(key)) != split_in(key) and not listed:
                     notes.count("Pictures that stand in two splits, read only in the first", image.name)
     pictures = []
     for image, split in found.items():
@@ -181,7 +180,7 @@ def write(dataset: Dataset, out: Path, notes: Notes) -> None:
 
 
 def _split_folder(record: Record) -> str:
-    return _FOLDERS.get(record.split or "", "train")
+    return _FOLDERS[split_role(record.split)]
 
 
 def _lines(record: Record, size: tuple[int, int], classes: dict[str, int], notes: Notes) -> Iterator[str]:
@@ -194,19 +193,27 @@ def _lines(record: Record, size: tuple[int, int], classes: dict[str, int], notes
     corners = np.stack([keypoints.boxes[:, :2], keypoints.boxes[:, :2] + keypoints.boxes[:, 2:]]) / size
     low, high = corners.clip(0, 1)
     notes.count("Boxes cut to the frame", record.name, (abs(corners - 0.5) > 0.500001).any(axis=(0, 2)).sum())
-    points = np.where(inside[..., None], np.dstack([xy, keypoints.visibility]), 0)
+    predicted = keypoints.predicted
+    reason = "Predicted animals, written as YOLO writes predictions, which Ultralytics does not train on"
+    notes.count(reason, record.name, predicted.sum())
+    third = keypoints.visibility
+    if keypoints.scores is not None:
+        third = np.where(predicted[:, None], keypoints.scores, third)
+    points = np.where(inside[..., None], np.dstack([xy, third]), 0)
     for row, species in enumerate(record.species):
         if (high[row] <= low[row]).any():
             notes.count("Animals left out because they lie wholly outside the frame", record.name)
             continue
         values = np.concatenate([(low[row] + high[row]) / 2, high[row] - low[row], points[row].ravel()])
+        if predicted[row]:
+            values = np.append(values, points[row, :, 2].sum() / max(1, inside[row].sum()))
         yield f"{classes[species]} {' '.join(f'{value:.10g}' for value in values.tolist())}\n"
 
 
 def _config(dataset: Dataset, folders: set[str], species: list[str], notes: Notes) -> dict[str, Any]:
     skeleton = dataset.skeleton
     config: dict[str, Any] = {}
-    for split in ("train", "val", "test"):
+    for split in _FOLDERS.values():
         if split in folders:
             config[split] = f"{split}/images"
         elif split != "test":

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spac.core.errors import SpacError
-from spac.core.images import IMAGE_SUFFIXES, natural_order
+from spac.core.folders import natural_order
+from spac.core.images import IMAGE_SUFFIXES
 from spac.formats.parquet.manifest import MANIFEST
 from spac.inference.video import VIDEO_SUFFIXES
 

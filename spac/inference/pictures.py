@@ -1,8 +1,6 @@
 """The stream of pictures: read from photos, videos or labels, given boxes, then given keypoints."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import count, groupby, islice
@@ -15,7 +13,7 @@ from spac.core.dataset import Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.keypoints import Keypoints
-from spac.core.prefetching import map_ahead
+from spac.core.prefetching import read_ahead
 from spac.core.skeleton import Skeleton
 from spac.inference.media import MediaFile
 from spac.inference.predictor import BoxFinder
@@ -25,7 +23,6 @@ from spac.inference.video import read_frames, read_video_header
 from spac.models import KeypointModel
 
 _MOST_PICTURES, _MOST_BYTES = 16, 100_000_000
-_MOST_READERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +40,13 @@ def with_images(records: Iterable[Record]) -> Iterator[tuple[Record, Array | Spa
 
     def read(record: Record) -> tuple[Record, Array | SpacError]:
         try:
-            return record, read_image(record.image)
+            image = read_image(record.image)
+            record.require_size((image.shape[1], image.shape[0]))
+            return record, image
         except SpacError as error:
             return record, error
 
-    readers = min(_MOST_READERS, os.cpu_count() or 1)
-    with ThreadPoolExecutor(readers) as pool:
-        yield from map_ahead(pool, read, records, readers)
+    return read_ahead(read, records)
 
 
 def in_batches(pictures: Iterable[Picture]) -> Iterator[list[Picture]]:

@@ -57,6 +57,7 @@ def train(
     if not sources:
         raise SpacError("Training needs at least one dataset.")
     given = [source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton) for source in sources]
+    given = [part for dataset in given for part in dataset.by_origin()]
     usable = [_usable(dataset) for dataset in given]
     split, left_out = split_data(usable, recipe, seed), sum(map(len, given)) - sum(map(len, usable))
     asked = {"backbone": backbone, "weights": weights and str(weights), "decoder": decoder, "size": size, "rank": rank}

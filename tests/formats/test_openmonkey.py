@@ -57,4 +57,4 @@ def test_the_real_file_survives_a_trip_through_coco(shared, tmp_path):
     write_dataset(read_dataset(source), "coco", tmp_path / "coco")
     write_dataset(read_dataset(tmp_path / "coco"), "openmonkey", tmp_path / "back")
     original = json.loads(source.read_text().replace("visibiliy", "visibility"))
-    assert json.loads((tmp_path / "back/annotations.json").read_text()) == original
+    assert json.loads((tmp_path / "back/validation.json").read_text()) == original

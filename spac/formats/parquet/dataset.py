@@ -53,7 +53,8 @@ class StoredDataset:
     def records(self, split: str | None = None) -> tuple[Record, ...]:
         """The labels of one split's files, or of all, in the order of writing."""
         names = [name for name in self.contents.shards if split in (None, species_and_split(name)[1])]
-        indexed = [pair for name in names for pair in read_records(self.folder / name, self.manifest.skeleton)]
+        skeleton, mixed = self.manifest.skeleton, not self.manifest.synthetic
+        indexed = [pair for name in names for pair in read_records(self.folder / name, skeleton, mixed=mixed)]
         return tuple(record for _, record in sorted(indexed, key=lambda pair: pair[0]))
 
     def _homes(self) -> dict[int, str]:
@@ -107,12 +108,12 @@ def write_parquet(dataset: Dataset, out_dir: str | Path) -> list[str]:
     for index, record in enumerate(dataset.records):
         species = set(record.species) or {"no_animals"}
         groups[species.pop() if len(species) == 1 else "mixed", record.split or "train"].append(index)
-    shards = plan_shards(groups)
+    shards, mixed = plan_shards(groups), len(dataset.by_origin()) > 1
     out.mkdir(parents=True, exist_ok=True)
     try:
         write_whole(out / CARD, UNFINISHED_CARD)
         for shard in tqdm(shards, desc="Writing", unit="shard", disable=None):
-            write_shard(out / shard.name, (_photo_row(index, dataset.records[index]) for index in shard.indices))
+            write_shard(out / shard.name, (_photo_row(index, dataset.records[index], mixed) for index in shard.indices))
         manifest = Manifest(dataset.skeleton, dataset.synthetic, contents=take_stock(out, shards))
         write_whole(out / CARD, dataset_card(manifest))
         manifest.write(out)
@@ -124,8 +125,8 @@ def write_parquet(dataset: Dataset, out_dir: str | Path) -> list[str]:
     return [f"{renamed} pictures were named by a local path, of which only the file name is kept."] if renamed else []
 
 
-def _photo_row(index: int, record: Record) -> Row:
-    encoded, (width, height) = without_metadata(record.image)
+def _photo_row(index: int, record: Record, mixed: bool) -> Row:
+    encoded, (width, height) = without_metadata(record.image, synthetic=record.synthetic)
     return encode_keypoints(record.keypoints) | {
         "image": picture(encoded),
         "species": list(record.species),
@@ -136,6 +137,7 @@ def _photo_row(index: int, record: Record) -> Row:
         "split": record.split,
         "width": width,
         "height": height,
+        **({"origin": json.dumps({"synthetic": record.synthetic})} if mixed else {}),
     }
 
 

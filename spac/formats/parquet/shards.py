@@ -83,11 +83,11 @@ def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[Row]
             yield from file.read_row_group(group, columns, use_threads=False).to_pylist()
 
 
-def read_records(path: Path, skeleton: Skeleton) -> list[tuple[int, Record]]:
-    """Each picture's index and labels. No pixels are read."""
+def read_records(path: Path, skeleton: Skeleton, *, mixed: bool = False) -> list[tuple[int, Record]]:
+    """Each picture's index and labels. No pixels are read. `mixed` looks for renders among photos."""
     with _open(path) as file:
         sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        rows = file.read(LABEL_COLUMNS, use_threads=False).to_pylist()
+        rows = file.read(LABEL_COLUMNS + ["origin"] * mixed, use_threads=False).to_pylist()
     places = [(group, row) for group, size in enumerate(sizes) for row in range(size)]
     shard = path.absolute()
     return [
@@ -105,6 +105,7 @@ def _record(row: Row, image: StoredImage, skeleton: Skeleton) -> Record:
         species=tuple(row["species"]),
         size=(row["width"], row["height"]),
         split=row["split"],
+        synthetic=json.loads(row.get("origin") or "{}").get("synthetic", False),
         **{column: tuple(map(json.loads, row[column])) for column in ID_LISTS if row[column] is not None},
     )
 
