@@ -60,15 +60,20 @@ def write_labels(folder, boxes_by_name, name="labels.json", first_id=11):
     return folder / name
 
 
-def write_video(path, frames, rotation=0, codec="libx264"):
+def write_video(path, frames, rotation=0, codec="libx264", *, rate=10, ticks=None, mirrored=False, aspect=None):
+    """`ticks` are the frames' times, in steps of 1 / `rate` seconds."""
     with av.open(str(path), "w") as video:
-        stream = video.add_stream(codec, Fraction(10), options={"crf": "5"} if codec == "libx264" else {})
-        for number, frame in enumerate(frames):
+        stream = video.add_stream(codec, Fraction(rate), options={"crf": "5"} if codec == "libx264" else {})
+        for number, image in enumerate(frames):
             if not number:
-                stream.height, stream.width = frame.shape[:2]
+                stream.height, stream.width = image.shape[:2]
                 stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-                if rotation:
-                    stream.set_display_rotation(rotation)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+                if rotation or mirrored:
+                    stream.set_display_rotation(rotation, hflip=mirrored)
+                if aspect:
+                    stream.codec_context.sample_aspect_ratio = aspect
+            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+            frame.pts = ticks[number] if ticks else number
+            video.mux(stream.encode(frame))
         video.mux(stream.encode(None))
     return path

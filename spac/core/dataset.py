@@ -28,6 +28,9 @@ class Record:
     track_ids: tuple[int | str, ...] | None = None  # one for each animal: the same individual in every picture
     category_ids: tuple[int | str, ...] | None = None  # one for each animal: COCO's number for its species
     synthetic: bool = False  # a render, not a photo
+    video: str | None = None  # the name of the video that the picture is a frame of
+    frame: int | None = None  # its number there, from 0
+    time: float | None = None  # seconds from the video's start
 
     def __post_init__(self) -> None:
         if not len(self.keypoints) == len(self.species) == len(self.animal_ids):

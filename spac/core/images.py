@@ -2,14 +2,14 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
@@ -98,6 +98,29 @@ def read_reduced(source: ImageSource, side: int | None) -> Image.Image:
 def read_thumbnail(source: ImageSource, size: tuple[int, int]) -> Array:
     """`read_image`, stretched to a small width and height."""
     return np.array(read_reduced(source, 4 * max(size)).resize(size, Image.Resampling.BILINEAR, reducing_gap=4))
+
+
+def read_stack_header(source: ImageSource) -> tuple[int, str]:
+    """A TIFF's number of pages, and its description. Pages of another size, such as thumbnails, make it one photo."""
+    with _opened(source) as picture:
+        size, description = picture.size, str(picture.getexif().get(ExifTags.Base.ImageDescription, ""))
+        pages = getattr(picture, "n_frames", 1)
+        picture.seek(min(1, pages - 1))
+        return pages if picture.size == size else 1, description
+
+
+def read_pages(source: ImageSource) -> Iterator[Callable[[], Array]]:
+    """For each page of a TIFF stack in turn, a function that reads it as `read_image` would."""
+
+    def read() -> Array:
+        try:
+            return np.array(_upright_rgb(picture, None))
+        except (OSError, ValueError) as error:
+            raise SpacError(f"Cannot read page {picture.tell()} of {source}: {error}") from error
+
+    with _opened(source) as picture:
+        for _ in ImageSequence.Iterator(picture):
+            yield read
 
 
 def encode_image(image: Array, encoding: str = "JPEG", profile: bytes | None = None) -> bytes:

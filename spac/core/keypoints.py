@@ -24,6 +24,7 @@ class Keypoints:
     visibility: Array  # (N, K) of UNLABELLED, HIDDEN or VISIBLE
     boxes: Array  # (N, 4): left, top, width, height
     scores: Array | None = None  # (N, K) from 0 to 1, on predictions; a row of NaN for a labelled animal among them
+    box_scores: Array | None = None  # (N,) from 0 to 1, where a detector scored the boxes
 
     def __post_init__(self) -> None:
         require_shape("xy", self.xy, (None, len(self.skeleton), 2))
@@ -31,6 +32,8 @@ class Keypoints:
         require_shape("boxes", self.boxes, (len(self), 4))
         if self.scores is not None:
             require_shape("scores", self.scores, self.xy.shape[:2])
+        if self.box_scores is not None:
+            require_shape("box_scores", self.box_scores, (len(self),))
         if (np.isfinite(self.xy).all(axis=-1) != self.labelled).any():
             raise SpacError("Keypoints must have finite coordinates where labelled, and NaN where not.")
 
@@ -44,12 +47,14 @@ class Keypoints:
     def concatenate(cls, parts: Sequence["Keypoints"]) -> "Keypoints":
         """The animals of one or more sets that share a skeleton. Scores are kept if every set has them."""
         scores = [part.scores for part in parts if part.scores is not None]
+        box_scores = [part.box_scores for part in parts if part.box_scores is not None]
         return cls(
             parts[0].skeleton,
             np.concatenate([part.xy for part in parts]),
             np.concatenate([part.visibility for part in parts]),
             np.concatenate([part.boxes for part in parts]),
             np.concatenate(scores) if len(scores) == len(parts) else None,
+            np.concatenate(box_scores) if len(box_scores) == len(parts) else None,
         )
 
     def __len__(self) -> int:
@@ -68,8 +73,8 @@ class Keypoints:
     def take(self, animals: Sequence[int] | Array | slice) -> "Keypoints":
         """Some of the animals, by indices, mask or slice."""
         rows = np.arange(len(self))[animals]
-        scores = None if self.scores is None else self.scores[rows]
-        return Keypoints(self.skeleton, self.xy[rows], self.visibility[rows], self.boxes[rows], scores)
+        scores, box_scores = (None if values is None else values[rows] for values in (self.scores, self.box_scores))
+        return Keypoints(self.skeleton, self.xy[rows], self.visibility[rows], self.boxes[rows], scores, box_scores)
 
     def on(self, skeleton: Skeleton) -> "Keypoints":
         """The same points in another skeleton's order. Names that only it has are unlabelled."""
@@ -81,4 +86,5 @@ class Keypoints:
             return result
 
         scores = None if self.scores is None else np.where(self.predicted[:, None], moved(self.scores, 0.0), np.nan)
-        return Keypoints(skeleton, moved(self.xy, np.nan), moved(self.visibility, UNLABELLED), self.boxes, scores)
+        visibility = moved(self.visibility, UNLABELLED)
+        return Keypoints(skeleton, moved(self.xy, np.nan), visibility, self.boxes, scores, self.box_scores)

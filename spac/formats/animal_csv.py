@@ -1,6 +1,8 @@
 """Predictions as a plain CSV table, with one row for each animal."""
 
 import csv
+import math
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
@@ -8,6 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from spac.core.dataset import Dataset, Record
+from spac.core.keypoints import HIDDEN, VISIBLE
 from spac.core.skeleton import Skeleton
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
@@ -18,6 +21,7 @@ from spac.formats.tables import Table, cell_id, cell_text, cells_at, find_table,
 _TEXT = ("image", "image_id", "animal_id", "track_id", "species")
 _BOX = ("box_left", "box_top", "box_width", "box_height")
 _POINT = ("x", "y", "score")
+_MOMENT = ("video", "frame", "time")
 
 
 def find(path: Path, text: str) -> Table | None:
@@ -29,46 +33,57 @@ def read(table: Table, notes: Notes) -> Dataset:
     header = next([cell_text(cell) for cell in cells] for _, cells in rows if _BOX[0] in map(str.lower, cells))
     column = {name.lower(): index for index, name in enumerate(header)}
     names = [name[:-2] for name in header if name.lower().endswith("_x")]
-    texts = [column[name] for name in _TEXT]
-    numeric = [column[name] for name in (*_BOX, *(f"{name.lower()}_{part}" for name in names for part in _POINT))]
+    keys = [name.lower() for name in names]
+
+    def optional(name: str) -> int:
+        return column.get(name, sys.maxsize)  # older files lack it, and its cells read as blank
+
+    texts = [*(column[name] for name in _TEXT), optional("video")]
+    numeric = [column[name] for name in (*_BOX, *(f"{key}_{part}" for key in keys for part in _POINT))]
+    added = [optional(name) for name in ("frame", "time", "box_score", *(f"{key}_visible" for key in keys))]
     decimal_mark = table.decimal_mark(numeric)
-    animals: dict[tuple[str, int | str | None], list[Annotation]] = {}
+    pictures: dict[tuple[str, int | str | None], AnnotatedPicture] = {}
     for line, cells in rows:
-        image, image_id, animal_id, track, species = cells_at(cells, texts)
+        image, image_id, animal_id, track, species, video = cells_at(cells, texts)
         if not image or not image_id:
             notes.count("Rows left out because they lack a picture's name or id", f"line {line}")
             continue
         values = np.array(table.numbers(cells_at(cells, numeric), decimal_mark, line))
-        entries = animals.setdefault((forward_slashes(cell_text(image)), cell_id(image_id)), [])
+        frame, time, box_score, *visible = table.numbers(cells_at(cells, added), decimal_mark, line)
+        name, id = forward_slashes(cell_text(image)), cell_id(image_id)
+        picture = pictures.setdefault((name, id), AnnotatedPicture(name, Path(name), id=id))
+        if video and math.isfinite(frame):
+            picture.video, picture.frame = forward_slashes(cell_text(video)), int(frame)
+            picture.time = time if math.isfinite(time) else None
         if not np.isnan(values).all():
             points = values[len(_BOX) :].reshape(-1, 3)
+            flags = np.where(np.equal(visible, 0), HIDDEN, VISIBLE) * np.isfinite(points[:, :2]).any(axis=1)
             scores = None if np.isnan(points[:, 2]).all() else points[:, 2]
-            species = cell_text(species) or UNKNOWN_SPECIES
-            entries.append(
-                Annotation(points[:, :2], None, values[:4], species, scores, cell_id(animal_id), cell_id(track))
-            )
-    files = locate([name for name, _ in animals], table.path)
-    pictures = [
-        AnnotatedPicture(name, file, found, id)
-        for ((name, id), found), file in zip(animals.items(), files, strict=True)
-    ]
-    return assemble(build_skeleton(names, notes), pictures, notes)
+            about = (cell_text(species) or UNKNOWN_SPECIES, scores, cell_id(animal_id), cell_id(track))
+            picture.animals.append(Annotation(points[:, :2], flags, values[:4], *about, box_score=box_score))
+    for picture, file in zip(pictures.values(), locate([name for name, _ in pictures], table.path), strict=True):
+        picture.image = file
+    return assemble(build_skeleton(names, notes), list(pictures.values()), notes)
 
 
 def write_predictions(records: Iterable[Record], skeleton: Skeleton, file: TextIO, notes: Notes) -> None:
-    """A picture with no animal has one row, which holds only its name and id."""
+    """A picture with no animal has one row, which holds only its name, id, video, frame and time."""
     header = [*_TEXT, *_BOX, *(f"{name}_{part}" for name in skeleton.names for part in _POINT)]
+    # These come last, so that the others keep the places that they have always had.
+    added = ["box_score", *(f"{name}_visible" for name in skeleton.names)]
     writer = csv.writer(file)
-    writer.writerow(map(text_cell, header))
+    writer.writerow(map(text_cell, [*header, *_MOMENT, *added]))
     for record in records:
-        picture = [text_cell(record.name), text_cell(record.id)]
+        keypoints, picture = record.keypoints, [text_cell(record.name), text_cell(record.id)]
+        moment = [text_cell(record.video or ""), record.frame, record.time]
         if not record.species:
-            writer.writerow(picture + [""] * (len(header) - len(picture)))
+            writer.writerow([*picture, *[""] * (len(header) - len(picture)), *moment, *[""] * len(added)])
+        visible = np.where(keypoints.labelled, np.where(keypoints.visibility == VISIBLE, "1", "0"), "").tolist()
         for row, points in enumerate(scored_points(record)):
             about = (record.animal_ids[row], record.track_ids[row] if record.track_ids else "", record.species[row])
-            writer.writerow(
-                [*picture, *map(text_cell, about), *number_cells(record.keypoints.boxes[row].tolist() + points)]
-            )
+            numbers = number_cells(keypoints.boxes[row].tolist() + points)
+            box_score = None if keypoints.box_scores is None else float(keypoints.box_scores[row])
+            writer.writerow([*picture, *map(text_cell, about), *numbers, *moment, box_score, *visible[row]])
 
 
 def scored_points(record: Record) -> list[list[float]]:

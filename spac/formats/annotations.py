@@ -33,6 +33,7 @@ class Annotation:
     id: int | str | None = None
     track: int | str | None = None
     category: int | str | None = None
+    box_score: float | None = None
 
 
 @dataclass(slots=True)
@@ -45,6 +46,9 @@ class AnnotatedPicture:
     id: int | str | None = None
     size: tuple[int, int] | None = None
     split: str | None = None
+    video: str | None = None
+    frame: int | None = None
+    time: float | None = None
 
 
 def numbers(values: Any) -> Array:
@@ -78,6 +82,9 @@ def assemble(skeleton: Skeleton, pictures: Sequence[AnnotatedPicture], notes: No
             split=picture.split,
             track_ids=_all_or_none([animal.track for animal in animals]),
             category_ids=_all_or_none([animal.category for animal in animals]),
+            video=picture.video,
+            frame=picture.frame,
+            time=picture.time,
         )
         if header := _header(record.image):
             record = _upright(replace(record, synthetic=True) if header.synthetic else record, header, notes)
@@ -114,7 +121,8 @@ def _repaired(skeleton: Skeleton, picture: AnnotatedPicture, notes: Notes) -> tu
     none = np.full(len(skeleton), np.nan)
     scores = np.array([none if one.scores is None else np.nan_to_num(one.scores).clip(0, 1) for one in animals], float)
     stacked = None if np.isnan(scores).all() else scores
-    keypoints = Keypoints(skeleton, xy, visibility, boxes, stacked)
+    box_scores = np.array([animal.box_score for animal in animals], float)
+    keypoints = Keypoints(skeleton, xy, visibility, boxes, stacked, None if np.isnan(box_scores).any() else box_scores)
     if kept.all():
         return keypoints, animals
     return keypoints.take(kept), [animal for animal, keep in zip(animals, kept, strict=True) if keep]

@@ -63,6 +63,8 @@ def _pictures(images: list[Json], path: Path) -> dict[str, AnnotatedPicture]:
         size = (width, height) if min(width, height) > 0 else None
         split = str(image["split"]) if image.get("split") else None
         picture = AnnotatedPicture(name, file, id=image["id"], size=size, split=split)
+        if isinstance(image.get("frame"), int) and isinstance(image.get("video"), str):
+            picture.video, picture.frame, picture.time = image["video"], image["frame"], image.get("time")
         if (earlier := pictures.setdefault(str(image["id"]), picture).name) != name:
             raise SpacError(f"In {path}, {earlier} and {name} share the id {image['id']}. Give each its own.")
     return pictures
@@ -127,6 +129,7 @@ def _annotation(annotation: Json, categories: _Categories, name: str, notes: Not
         annotation.get("id"),
         annotation.get("track_id"),
         annotation.get("category_id"),
+        annotation.get("box_score"),
     )
 
 
@@ -205,7 +208,8 @@ def _write(records: Iterable[Record], skeleton: Skeleton, file: TextIO, categori
         for record in records:
             image = {"id": image_ids.claim(record.id), "file_name": record.name}
             image |= dict(zip(("width", "height"), record.size or (), strict=False))
-            images.append(image | ({"split": record.split} if record.split else {}))
+            optional = {"split": record.split, "video": record.video, "frame": record.frame, "time": record.time}
+            images.append(image | {key: value for key, value in optional.items() if value is not None})
             ids = [animal_ids.claim(id) for id in record.animal_ids]
             if image["id"] != record.id or (ids != list(record.animal_ids) and not record.track_ids):
                 notes.count("Pictures given new picture or animal ids, because theirs were taken", record.name)
@@ -227,6 +231,8 @@ def _animals(record: Record) -> Iterable[dict[str, Any]]:
             animal |= {"keypoint_scores": third, "score": sum(third) / max(1, labelled.sum())}
         points = np.where(labelled[:, None], keypoints.xy[row], 0).tolist()
         animal["keypoints"] = [value for point, last in zip(points, third, strict=True) for value in (*point, last)]
+        if keypoints.box_scores is not None:
+            animal["box_score"] = keypoints.box_scores[row]
         if record.track_ids:
             animal["track_id"] = record.track_ids[row]
         yield animal

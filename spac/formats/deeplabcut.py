@@ -154,16 +154,33 @@ def write(dataset: Dataset, out: Path, notes: Notes) -> None:
     write_yaml(_project_config(dataset, folders, individuals), out / CONFIG)
 
 
-def write_predictions(records: Iterable[Record], skeleton: Skeleton, file: TextIO, notes: Notes) -> None:
-    """Each track has its own columns. Rows wait on disk, since the header must name every track."""
-    individuals: dict[str, None] = {}
+def write_predictions(
+    records: Iterable[Record], skeleton: Skeleton, file: TextIO, notes: Notes, tracks: int = 0
+) -> None:
+    """Each track has its own columns. Rows wait on disk, since the header must name every track.
+
+    The frames of one video are listed as DeepLabCut lists them, by number. Other pictures are listed by name.
+    """
+    individuals, videos = dict.fromkeys(str(track + 1) for track in range(tracks)), set()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         for record in records:
-            row = _row(record, scored_points(record))
-            individuals |= dict.fromkeys(row[1])
-            print(json.dumps(row), file=spool)
+            name, animals = _row(record, scored_points(record))
+            individuals |= dict.fromkeys(animals)
+            videos.add(record.video)
+            print(json.dumps([record.frame, name, animals]), file=spool)
         spool.seek(0)
-        _write_table(map(json.loads, spool), list(individuals), skeleton, ("x", "y", "likelihood"), file)
+        saved = map(json.loads, spool)
+        rows = _every_frame(saved) if len(videos) == 1 and None not in videos else (row[1:] for row in saved)
+        _write_table(rows, list(individuals), skeleton, ("x", "y", "likelihood"), file)
+
+
+def _every_frame(saved: Iterable[Any]) -> Iterator[Row]:
+    """Frames that were not predicted get blank rows, as movement and others count rows and ignore their numbers."""
+    due = 0
+    for frame, _, animals in saved:
+        yield from ((str(skipped), {}) for skipped in range(due, frame))
+        yield str(frame), animals
+        due = frame + 1
 
 
 def _tables(records: Sequence[Record]) -> Iterator[tuple[str, list[Row], Sequence[str]]]:
@@ -209,7 +226,8 @@ def _write_table(
     for title, cells in zip(("scorer", "individuals", "bodyparts", "coords"), zip(*columns, strict=True), strict=True):
         if title != "individuals" or len(individuals) > 1:
             writer.writerow([title, *map(text_cell, cells)])
-    blank = [""] * (len(skeleton) * len(parts))
+    # pandas would take a first row of empty cells for part of the header.
+    blank = ["NaN" if "likelihood" in parts else ""] * (len(skeleton) * len(parts))
     for name, animals in rows:
         blocks = (number_cells(animals[owner]) if owner in animals else blank for owner in individuals)
         writer.writerow([text_cell(name), *(cell for block in blocks for cell in block)])

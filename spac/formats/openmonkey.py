@@ -101,5 +101,7 @@ def _write(records: Iterable[Record], file: TextIO, notes: Notes, *, submission:
             item["visibility"] = (keypoints.visibility[row] == VISIBLE).astype(int)
             if keypoints.scores is not None and keypoints.predicted[row]:
                 item["scores"] = keypoints.scores[row]
+            if submission and record.video:
+                item |= {"video": record.video, "frame": record.frame, "time": record.time}
             items.append(item)
     file.write("]}\n")

@@ -1,6 +1,7 @@
-"""SLEAP projects and packages, read through the optional sleap-io."""
+"""SLEAP projects and packages, read and written through the optional sleap-io."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from spac.core.dataset import Dataset
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import ImageSource, encode_image
 from spac.core.keypoints import VISIBLE
@@ -48,7 +49,7 @@ def read(path: Path, notes: Notes) -> Dataset:
     """People's labels, or the predictions if the file holds nothing else."""
     try:
         # Unopened, so that a URL in the file is never fetched.
-        labels = _sleap_io().load_slp(path.absolute(), open_videos=False)
+        labels = require_sleap_io().load_slp(path.absolute(), open_videos=False)
     except OSError as error:
         raise SpacError(f"{path} is not a SLEAP file that can be read: {error}") from error
     if not labels.skeletons:
@@ -72,18 +73,49 @@ def read(path: Path, notes: Notes) -> Dataset:
     return assemble(skeleton, pictures, notes)
 
 
-def _sleap_io() -> Any:
+def write_predictions(records: Iterable[Record], skeleton: Skeleton, path: Path) -> None:
+    """A SLEAP project that points to the videos and photos. sleap-io holds it all in memory while it writes."""
+    sio = require_sleap_io()
+    theirs = sio.Skeleton(list(skeleton.names), edges=list(skeleton.edges), symmetries=list(skeleton.mirror_pairs))
+    videos: dict[object, Any] = {}
+    tracks: dict[object, Any] = {}
+    frames = []
+    for record in records:
+        # Photos of one size stand for one video.
+        file, key = str(record.image) if isinstance(record.image, Path) else record.name, record.video or record.size
+        if key not in videos:
+            videos[key] = sio.Video(file if record.video else [], open_backend=False)
+        video, found = videos[key], record.keypoints
+        if not record.video:
+            video.filename.append(file)
+            video.backend_metadata |= {"filename": video.filename[0], "filenames": video.filename}
+        index = len(video.filename) - 1 if record.frame is None else record.frame
+        if record.size:
+            video.backend_metadata["shape"] = (index + 1, *record.size[::-1], 3)
+        scores = np.ones(found.visibility.shape) if found.scores is None else found.scores
+        instances = [
+            sio.PredictedInstance.from_numpy(xy, theirs, point_scores=row, score=row.mean())
+            for xy, row in zip(found.xy, scores, strict=True)
+        ]
+        for instance, track in zip(instances, record.track_ids or (), strict=False):
+            instance.track = tracks.setdefault((key, track), sio.Track(str(track)))
+        frames.append(sio.LabeledFrame(video, index, instances))
+    sio.save_slp(sio.Labels(frames, list(videos.values()), [theirs], list(tracks.values())), str(path), verbose=False)
+
+
+def require_sleap_io() -> Any:
+    """The sleap-io module."""
     try:
         import sleap_io
     except ImportError as error:
-        raise SpacError("Reading SLEAP files needs sleap-io. Install it with: pip install sleap-io") from error
+        raise SpacError("SLEAP files need sleap-io. Install it with: pip install sleap-io") from error
     return sleap_io
 
 
 @lru_cache(maxsize=8)
 def _opened(video: Path, dataset: str | None, process: int, modified: int) -> Any:
     """Keyed by process, since a forked worker cannot share an open video."""
-    return _sleap_io().Video.from_filename(str(video), dataset=dataset)
+    return require_sleap_io().Video.from_filename(str(video), dataset=dataset)
 
 
 def _files(video: Any, path: Path) -> list[tuple[str, Path]]:
@@ -101,7 +133,9 @@ def _picture(frame: Any, files: list[tuple[str, Path]], video_number: int) -> An
     image: ImageSource = SleapFrame(file, dataset, index)
     shape = video.backend_metadata.get("shape")
     folder = PurePosixPath(name).name + (f".{video_number}" if video_number else "")
-    return AnnotatedPicture(f"{folder}/{index:06d}.png", image, size=(int(shape[2]), int(shape[1])) if shape else None)
+    size = (int(shape[2]), int(shape[1])) if shape else None
+    source = forward_slashes(video.source_video.filename) if video.source_video else name  # a package's original
+    return AnnotatedPicture(f"{folder}/{index:06d}.png", image, size=size, video=source, frame=index)
 
 
 def _annotation(instance: Any, skeleton: Skeleton, columns: list[int], name: str, notes: Notes) -> Annotation:

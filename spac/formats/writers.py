@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ from spac.core.errors import SpacError
 from spac.core.images import read_header
 from spac.core.outputs import PARTIAL, replacing, require_free
 from spac.core.skeleton import Skeleton
-from spac.formats import animal_csv, coco, deeplabcut, openmonkey, yolo
+from spac.formats import animal_csv, coco, deeplabcut, openmonkey, sleap, yolo
 from spac.formats.notes import Notes
 
 log = logging.getLogger(__name__)
@@ -47,12 +48,6 @@ DATASET_FORMATS: dict[str, Callable[[Dataset, Path, Notes], None]] = {
     "openmonkey": openmonkey.write,
     "yolo": yolo.write,
     "deeplabcut": deeplabcut.write,
-}
-PREDICTION_FORMATS = {
-    "coco": coco.write_predictions,
-    "csv": animal_csv.write_predictions,
-    "deeplabcut": deeplabcut.write_predictions,
-    "openmonkey": openmonkey.write_predictions,
 }
 
 
@@ -100,11 +95,32 @@ def _of_stated_size(dataset: Dataset, notes: Notes) -> Dataset:
     return replace(dataset, records=tuple(kept))
 
 
-def write_predictions(records: Iterable[Record], skeleton: Skeleton, format: str, out_file: str | Path) -> None:
-    """Write records as they come, in one pass, and replace `out_file` once all are written."""
-    write, out, notes = _writer(PREDICTION_FORMATS, format), Path(out_file), Notes()
-    with replacing(out) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        write((_tidied(record, skeleton) for record in records), skeleton, file, notes)
+def write_predictions(
+    records: Iterable[Record], skeleton: Skeleton, format: str, out_file: str | Path, *, tracks: int = 0
+) -> None:
+    """Write records as they come, in one pass, and replace `out_file` once all are written.
+
+    Args:
+        records: Pictures with their predicted keypoints.
+        skeleton: The keypoints to write, in this order.
+        format: "coco", "csv", "deeplabcut", "sleap" or "openmonkey".
+        out_file: Where to write.
+        tracks: A video's DeepLabCut file has columns for the tracks from 1 to this, whether they appear or not.
+    """
+    writers: dict[str, Callable[..., None]] = {
+        "coco": coco.write_predictions,
+        "csv": animal_csv.write_predictions,
+        "deeplabcut": partial(deeplabcut.write_predictions, tracks=tracks),
+        "sleap": sleap.write_predictions,
+        "openmonkey": openmonkey.write_predictions,
+    }
+    write, notes, tidied = _writer(writers, format), Notes(), (_tidied(record, skeleton) for record in records)
+    with replacing(Path(out_file)) as scratch:
+        if format == "sleap":
+            write(tidied, skeleton, scratch)
+        else:
+            with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                write(tidied, skeleton, file, notes)
     for note in notes.lines:
         log.warning(note)
 
@@ -118,5 +134,8 @@ def _writer(writers: Mapping[str, Writer], format: str) -> Writer:
 def _tidied(record: Record, skeleton: Skeleton) -> Record:
     """On the file's skeleton, and without the meaningless digits of a network's output."""
     keypoints = record.keypoints if record.keypoints.skeleton == skeleton else record.keypoints.on(skeleton)
-    scores = None if keypoints.scores is None else keypoints.scores.astype(float).round(5)
-    return replace(record, keypoints=replace(keypoints, xy=keypoints.xy.astype(float).round(3), scores=scores))
+    scores, box_scores = (
+        None if values is None else values.astype(float).round(5) for values in (keypoints.scores, keypoints.box_scores)
+    )
+    keypoints = replace(keypoints, xy=keypoints.xy.astype(float).round(3), scores=scores, box_scores=box_scores)
+    return replace(record, keypoints=keypoints, time=record.time and round(record.time, 6))

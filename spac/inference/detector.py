@@ -61,7 +61,11 @@ class Detector:
 
     def __call__(self, images: Sequence[Array]) -> list[Array]:
         """(N, 4) boxes for each RGB picture, the surest first."""
-        found = [np.empty((0, 4))] * len(images)
+        return [boxes[:, :4] for boxes in self.scored(images)]
+
+    def scored(self, images: Sequence[Array]) -> list[Array]:
+        """(N, 5) for each RGB picture: each box's left, top, width and height in pixels, and its score from 0 to 1."""
+        found = [np.empty((0, 5))] * len(images)
         for look, size in enumerate(self._sizes):
             unsettled = [n for n, image in enumerate(images) if self._needs(look, _are_near(image, found[n]))]
             for batch in self._batches(unsettled, images, size):
@@ -101,7 +105,7 @@ class Detector:
         found = []
         for result in results:
             animal = result["labels"] == self._animals[0]
-            corners, scores = (result[key][animal].double().cpu().numpy() for key in ("boxes", "scores"))
+            corners, scores = (result[key][animal].cpu().double().numpy() for key in ("boxes", "scores"))
             corners = corners.clip(0, (width, height, width, height))
             found.append(without_duplicates(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]), scores))
         return found
@@ -128,18 +132,18 @@ def animal_classes(labels: Mapping[int, str], wanted: Collection[str] = ()) -> l
 
 
 def without_duplicates(boxes: Array, scores: Array) -> Array:
-    """The boxes from the surest down, less those that repeat a surer one or have no area."""
-    ranked = boxes[np.argsort(-scores, kind="stable")]
-    repeats = box_overlaps(ranked, ranked) > _DUPLICATE_OVERLAP
+    """(N, 5) boxes with their scores, from the surest down, less those that repeat a surer one or have no area."""
+    ranked = np.column_stack([boxes, scores])[np.argsort(-scores, kind="stable")]
+    repeats = box_overlaps(ranked[:, :4], ranked[:, :4]) > _DUPLICATE_OVERLAP
     kept: list[int] = []
     for index, box in enumerate(ranked):
-        if box[2:].min() >= 1 and not repeats[index, kept].any():
+        if box[2:4].min() >= 1 and not repeats[index, kept].any():
             kept.append(index)
     return ranked[kept]
 
 
 def _are_near(image: Array, boxes: Array) -> Array:
-    return boxes[:, 2:].max(axis=1) >= _DISTANT * min(image.shape[:2])
+    return boxes[:, 2:4].max(axis=1) >= _DISTANT * min(image.shape[:2])
 
 
 def _scaled(image: Array, size: int) -> Array:

@@ -10,7 +10,7 @@ from spac.core.errors import SpacError
 from spac.core.folders import natural_order
 from spac.core.images import IMAGE_SUFFIXES
 from spac.formats.parquet.manifest import MANIFEST
-from spac.inference.video import VIDEO_SUFFIXES
+from spac.inference.video import VIDEO_SUFFIXES, is_video
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class MediaFile:
 
     @property
     def is_video(self) -> bool:
-        return self.path.suffix.lower() in VIDEO_SUFFIXES
+        return is_video(self.path)
 
 
 def is_labels(source: str | Path) -> bool:

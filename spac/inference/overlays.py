@@ -37,9 +37,10 @@ def with_overlays(pictures: Iterable[Picture], folder: Path) -> Iterator[Picture
                 yield picture
             continue
         first = next(alike)
-        with closing(VideoWriter(folder / _free_name(video, ".mp4", taken), first.rate)) as writer:
-            for picture in chain([first], alike):
-                writer.write(_drawn(picture))
+        (path := folder / _free_name(video, ".mp4", taken)).parent.mkdir(parents=True, exist_ok=True)
+        with closing(VideoWriter(path, first.rate)) as writer:
+            for number, picture in enumerate(chain([first], alike)):
+                writer.write(_drawn(picture), float(number / first.rate))
                 yield picture
 
 

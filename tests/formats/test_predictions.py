@@ -20,12 +20,15 @@ FILES = {"coco": "out.json", "csv": "out.csv", "deeplabcut": "out.csv"}
 def guesses(xs, skeleton=SKELETON):
     ones = np.ones((len(xs), 3), np.float32)
     xy = np.dstack([ones * np.reshape(xs, (-1, 1)), ones * 20.1]).astype(np.float32)
-    return Keypoints(skeleton, xy, (ones * 2).astype(np.int8), np.tile([1.0, 2, 30, 40], (len(xs), 1)), ones * 0.7)
+    return Keypoints(
+        skeleton, xy, (ones * 2).astype(np.int8), np.tile([1.0, 2, 30, 40], (len(xs), 1)), ones * 0.7, ones[:, 0] / 2
+    )
 
 
 def frame(tmp_path, index, tracks):
     name, keypoints = f"clip.mp4/{index:06d}", guesses([10 * track for track in tracks])
-    return Record(index + 1, name, tmp_path / name, keypoints, ("zebra",) * len(tracks), tracks, track_ids=tracks)
+    record = Record(index + 1, name, tmp_path / "clip.mp4", keypoints, ("zebra",) * len(tracks), tracks, (64, 48))
+    return replace(record, track_ids=tracks, video="clip.mp4", frame=index, time=index / 4)
 
 
 @pytest.mark.parametrize("format", FILES)
@@ -35,10 +38,50 @@ def test_tracks_and_scores_survive(tmp_path, format):
     write_predictions((frame(tmp_path, n, ids) for n, ids in enumerate(tracks)), SKELETON, format, out)
     records = read_dataset(out).records
     assert [record.track_ids or () for record in records] == tracks
-    assert records[3].name == "clip.mp4/000003"
+    assert records[3].name == ("3" if format == "deeplabcut" else "clip.mp4/000003")
     assert records[3].keypoints.xy.tolist() == [[[20, 20.1]] * 3]
     assert records[3].keypoints.scores.tolist() == [[0.7] * 3]
     assert format != "coco" or len(COCO(out).anns) == 6
+
+
+@pytest.mark.parametrize("format", ["coco", "csv"])
+def test_video_frame_time_and_box_score_survive(tmp_path, format):
+    write_predictions([frame(tmp_path, 0, ()), frame(tmp_path, 6, (1,))], SKELETON, format, tmp_path / FILES[format])
+    records = read_dataset(tmp_path / FILES[format]).records
+    assert [(one.video, one.frame, one.time) for one in records] == [("clip.mp4", 0, 0), ("clip.mp4", 6, 1.5)]
+    assert records[1].keypoints.box_scores.tolist() == [0.5]
+
+
+@pytest.mark.parametrize(("format", "name"), [("deeplabcut", "out.csv"), ("sleap", "out.slp")])
+@pytest.mark.parametrize("tracks", [(1,), (1, 2)])
+def test_movement_and_sleap_io_open_a_video_s_file(tmp_path, format, name, tracks):
+    sleap_io, load_poses = pytest.importorskip("sleap_io"), pytest.importorskip("movement.io.load_poses")
+    write_predictions([frame(tmp_path, n, tracks) for n in (0, 1, 3)], SKELETON, format, out := tmp_path / name)
+    poses = (load_poses.from_sleap_file if format == "sleap" else load_poses.from_dlc_file)(out, fps=4)
+    assert poses.position.shape == (4, 2, 3, len(tracks)) and poses.position.sel(time=0.5).isnull().all()
+    assert poses.position.sel(time=0.75, space="x").values.tolist() == [[10 * track for track in tracks]] * 3
+    assert poses.confidence.sel(time=0).values == pytest.approx(0.7)
+    if format == "sleap":
+        labels = sleap_io.load_file(out)
+        assert (labels.video.filename, labels[-1].frame_idx) == (str(tmp_path / "clip.mp4"), 3)
+        assert [one.track.name for one in labels[-1].predicted_instances] == list(map(str, tracks))
+        assert labels.skeleton.node_names == list(NAMES)
+
+
+def test_photos_survive_in_sleap(tmp_path):
+    pytest.importorskip("sleap_io")
+    sizes = {"a.jpg": (64, 48), "b.jpg": (32, 32), "c.jpg": (64, 48)}
+    records = [Record(name, name, tmp_path / name, guesses([9]), ("cow",), (1,), size) for name, size in sizes.items()]
+    write_predictions(records, SKELETON, "sleap", tmp_path / "out.slp")
+    assert sorted(one.image.name for one in read_dataset(tmp_path / "out.slp").records) == list(sizes)
+
+
+def test_deeplabcut_s_header_holds_the_stated_animals(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    for tracks, header in ((1, [0, 1, 2]), (2, [0, 1, 2, 3])):
+        write_predictions([frame(tmp_path, 1, (1,))], SKELETON, "deeplabcut", tmp_path / "out.csv", tracks=tracks)
+        table = pandas.read_csv(tmp_path / "out.csv", header=header, index_col=0)
+        assert (table.index.tolist(), table.shape[1]) == ([0, 1], 9 * tracks)
 
 
 def test_cocos_scorer_takes_the_file_with_the_labels_ids(tmp_path):

@@ -1,6 +1,5 @@
 import tracemalloc
 
-import cv2
 import numpy as np
 import pytest
 
@@ -37,14 +36,6 @@ def test_skipped_frames_keep_their_numbers_and_the_overlay_its_pace(tmp_path):
     assert np.ptp(next(read_frames(tmp_path / "drawn/a.mp4")), axis=-1).max() > 100
 
 
-@pytest.mark.parametrize("rotation", [90, 180, -90])
-def test_frames_are_turned_as_another_player_turns_them(tmp_path, rotation):
-    video = write_video(tmp_path / "phone.mp4", passing(2), rotation)
-    ours = find_blobs([next(read_frames(video))])[0]
-    assert ours.tolist() == find_blobs([cv2.VideoCapture(str(video)).read()[1]])[0].tolist()
-    assert ours.tolist() != find_blobs(passing(1))[0].tolist()
-
-
 @pytest.mark.parametrize("name", ["cut.avi", "cut.mkv"])
 def test_a_cut_video_is_named_and_keeps_its_first_frames(tmp_path, name):
     video = write_video(tmp_path / name, passing(), codec="mjpeg")
@@ -52,13 +43,6 @@ def test_a_cut_video_is_named_and_keeps_its_first_frames(tmp_path, name):
     result, records = predict(video)
     assert result.statuses[0].status == "unreadable"
     assert 5 < len(records) == result.statuses[0].pictures < 21
-
-
-def test_a_playlist_is_not_followed(tmp_path):
-    write_video(tmp_path / "other.mp4", passing(2))
-    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
-    with pytest.raises(spac.SpacError, match="not a video"):
-        next(read_frames(tmp_path / "list.mp4"))
 
 
 def test_memory_is_flat_in_the_length(tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -97,6 +98,7 @@ def read_records(path: Path, skeleton: Skeleton, *, mixed: bool = False) -> list
 
 
 def _record(row: Row, image: StoredImage, skeleton: Skeleton) -> Record:
+    ids: dict[str, Any] = {name: tuple(map(json.loads, row[name])) for name in ID_LISTS if row[name] is not None}
     return Record(
         id=json.loads(row["id"]),
         name=row["name"],
@@ -106,7 +108,7 @@ def _record(row: Row, image: StoredImage, skeleton: Skeleton) -> Record:
         size=(row["width"], row["height"]),
         split=row["split"],
         synthetic=json.loads(row.get("origin") or "{}").get("synthetic", False),
-        **{column: tuple(map(json.loads, row[column])) for column in ID_LISTS if row[column] is not None},
+        **ids,
     )
 
 
