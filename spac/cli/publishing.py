@@ -17,13 +17,14 @@ def push_arguments(parser: argparse.ArgumentParser) -> None:
     add("--credit", metavar="TEXT", help="who took and labelled the photos, for the card")
     add("--evaluate", action="append", metavar="LABELS", help="put a model's scores on these labels on its card")
     add("--preview", metavar="DATASET", help="show a model's predictions on 16 pictures of this Hub-format dataset")
+    add("--device", help="cpu, cuda or mps, for --evaluate and --preview (default: the best one here)")
 
 
 def add_repository_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("repo_id", metavar="REPO_ID", help="owner/name")
     add("--public", action="store_true", help="let everyone see it (default: private)")
-    add("--replace", action="store_true", help="upload even though the repository holds other files")
+    add("--replace", action="store_true", help="upload over other files, or over a README that someone wrote or edited")
 
 
 def push(**options: Any) -> None:
@@ -32,7 +33,11 @@ def push(**options: Any) -> None:
 
 def deploy_arguments(parser: argparse.ArgumentParser) -> None:
     add_repository_arguments(parser)
-    parser.add_argument("--hardware", choices=("cpu", "zerogpu"), help="default: what the Space has, or the free CPU")
+    parser.add_argument(
+        "--hardware",
+        choices=("cpu", "zerogpu"),
+        help="default: what the Space has, else the CPU, or ZeroGPU on a free account",
+    )
 
 
 def deploy(**options: Any) -> None:

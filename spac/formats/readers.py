@@ -7,7 +7,7 @@ from pathlib import Path
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.skeleton import SKELETONS, Skeleton
-from spac.core.sources import is_hub_id
+from spac.core.sources import hub_hint, is_hub_id
 from spac.formats import animal_csv, coco, deeplabcut, openmonkey, projects, sleap, yolo
 from spac.formats.notes import Notes
 from spac.formats.parquet.manifest import MANIFEST
@@ -79,7 +79,7 @@ def _read(source: str | Path, notes: Notes) -> Dataset:
     if not path.exists():
         if is_hub_id(source):
             return _read_parquet(source)
-        raise SpacError(f"There is no file or folder {source}.")
+        raise SpacError(f"There is no file or folder {source}.{hub_hint(source)}")
     if path.is_dir():
         return _read_folder(path, notes)
     if path.name == MANIFEST:

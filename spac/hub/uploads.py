@@ -20,18 +20,14 @@ from spac.formats.parquet.manifest import CARD, MANIFEST, PREVIEW, species_and_s
 from spac.formats.privacy import without_local_paths
 from spac.hub.model_card import model_card
 from spac.hub.repository import Files, Repository
-from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE
+from spac.models.config import CONFIG_FILE, FORMAT_VERSION, RUN_FILE, WEIGHTS_FILE
 from spac.synthesis.preview import preview_jpeg, preview_records
 
 log = logging.getLogger(__name__)
 
-
 _CHALLENGE = "openmonkey"
 DATASET_FILES = ("data/*.parquet", f"{_CHALLENGE}/*.json")
-
-
 MODEL_FILES = (PREVIEW,)
-_RUN_FILE = "run.json"
 
 
 def push(
@@ -44,17 +40,29 @@ def push(
     evaluate: Sources = (),
     preview: str | Path | None = None,
     replace: bool = False,
+    device: str | None = None,
 ) -> str:
-    """Upload a dataset or a model, told from `source`, with a generated card. Gives the repository's address.
+    """Upload a dataset or a model to the Hugging Face Hub, with a generated card.
 
-    `license` is a Hub licence id, and `credit` names who took and labelled the photos. A model's card reports its
-    scores on each of the `evaluate` labels, and shows its predictions on pictures of the `preview` dataset.
+    Args:
+        source: A dataset in any format that SPAC reads, a folder from `train`, or "starter".
+        repo_id: "owner/name", or a name alone for your own account.
+        public: Let everyone see it. It must agree with an existing repository, whose visibility is never changed.
+        license: A Hub licence id, such as "cc-by-4.0".
+        credit: Who took and labelled the photos, for the card.
+        evaluate: Labels on which to score a model, for its card.
+        preview: A Hub-format dataset. The card shows a model's predictions on 16 of its pictures.
+        replace: Upload even though the repository holds other files, or a README that someone wrote or edited.
+        device: Where the model runs for `evaluate` and `preview`: "cpu", "cuda" or "mps"; by default the best one.
+
+    Returns:
+        The repository's address.
     """
     terms = Terms(license, credit)
     labels = listed(evaluate)
     if model := find_model(source):
         repository = Repository.find(repo_id, "model", public=public, replace=replace)
-        return repository.upload(model_files(model, repository.id, terms, labels, preview), owned=MODEL_FILES)
+        return repository.upload(model_files(model, repository.id, terms, labels, preview, device), owned=MODEL_FILES)
     if not Path(source).exists():
         raise SpacError(f"There is no dataset or model at {source}.")
     if labels or preview:
@@ -95,18 +103,23 @@ def find_model(source: str | Path) -> Path | None:
     folder = Path(spac.models.__file__).with_name("starter") if source == "starter" else Path(source)
     if (folder / WEIGHTS_FILE).is_file():
         return folder
-    if (folder / _RUN_FILE).is_file():
+    if (folder / RUN_FILE).is_file():
         raise SpacError(f"The training in {source} is unfinished. Run its command again, and then push it.")
     return None
 
 
 def model_files(
-    folder: Path, repo_id: str, terms: Terms, labels: Sequence[str | Path], preview: str | Path | None
+    folder: Path,
+    repo_id: str,
+    terms: Terms,
+    labels: Sequence[str | Path],
+    preview: str | Path | None,
+    device: str | None,
 ) -> Files:
     saved = _read_config(folder)
     saved["training"] = without_local_paths(saved["training"])
-    pictures = {PREVIEW: _predicted_preview(folder, preview)} if preview else {}
-    results = [_measure(folder, source) for source in labels]
+    pictures = {PREVIEW: _predicted_preview(folder, preview, device)} if preview else {}
+    results = [_measure(folder, source, device) for source in labels]
     return {
         WEIGHTS_FILE: folder / WEIGHTS_FILE,
         CONFIG_FILE: json.dumps(saved, indent=1).encode(),
@@ -127,15 +140,15 @@ def _read_config(folder: Path) -> dict[str, Any]:
     return saved
 
 
-def _measure(folder: Path, labels: str | Path) -> tuple[str, Any]:
+def _measure(folder: Path, labels: str | Path, device: str | None) -> tuple[str, Any]:
     from spac.evaluation import evaluate
 
     return without_local_paths(str(labels)), evaluate(labels, model=folder)
 
 
-def _predicted_preview(folder: Path, dataset: str | Path) -> bytes:
+def _predicted_preview(folder: Path, dataset: str | Path, device: str | None) -> bytes:
     from spac.inference import predict_dataset
 
     stored = open_folder(dataset)
     pictures = Dataset(stored.manifest.skeleton, tuple(preview_records(stored)))
-    return preview_jpeg(list(predict_dataset(spac.models.load_model(folder), pictures)))
+    return preview_jpeg(list(predict_dataset(spac.models.load_model(folder, device), pictures)))

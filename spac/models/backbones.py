@@ -9,9 +9,11 @@ import torch
 
 from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton
-from spac.models.checkpoints import PREPROCESSOR_FILE, find_weights, read_beside, read_tensors
-from spac.models.config import CONFIG_FILE, NO_WEIGHTS, ModelConfig, TransformerShape
+from spac.core.sources import hub_id
+from spac.models.checkpoints import PREPROCESSOR_FILE, read_beside, read_tensors
+from spac.models.config import CONFIG_FILE, NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.network import READOUT, PoseNetwork, State
+from spac.models.pins import find_backbone, pin_of
 from spac.models.transformer import AdaptedLinear, is_adapter
 
 # Width, depth and heads.
@@ -39,11 +41,11 @@ _RENAMES = (
 )
 
 
-def read_backbone(config: ModelConfig) -> tuple[State, TransformerShape | None]:
-    """The pretrained tensors that a config names, and their shape if they are a transformer's."""
-    path = find_weights(config.weights, [CONFIG_FILE, PREPROCESSOR_FILE] if config.family == "vitpose" else [])
+def read_backbone(config: ModelConfig, pin: Pin | None) -> tuple[State, TransformerShape | None, Path]:
+    """The pretrained tensors that a config names, their shape if they are a transformer's, and their file."""
+    path = find_backbone(config.weights, [CONFIG_FILE, PREPROCESSOR_FILE] if config.family == "vitpose" else [], pin)
     foreign, _ = read_tensors(path)
-    return (hrnet_state(foreign), None) if config.family == "hrnet" else transformer_state(foreign, path)
+    return (hrnet_state(foreign), None, path) if config.family == "hrnet" else (*transformer_state(foreign, path), path)
 
 
 def new_network(config: ModelConfig, keypoints: int) -> PoseNetwork:
@@ -55,14 +57,15 @@ def new_network(config: ModelConfig, keypoints: int) -> PoseNetwork:
         width, depth, heads = SIZES[config.backbone.partition("-")[2]]
         # Random weights are not worth freezing.
         return PoseNetwork(replace(config, rank=0), TransformerShape(width, depth, heads, patch, 4 * width), keypoints)
-    state, shape = read_backbone(config)
+    state, shape, path = read_backbone(config, None)
     if shape and shape.patch != patch:
         raise SpacError(f"{config.weights} has patches of {shape.patch} pixels, but {config.backbone} has {patch}.")
     local = Path(config.weights).expanduser().exists()  # then the saved model must hold the weights itself
     name = backbone_name(config.family, shape) if shape else config.backbone
     network = PoseNetwork(
-        replace(config, backbone=name, weights=NO_WEIGHTS if local else config.weights), shape, keypoints
+        replace(config, backbone=name, weights=NO_WEIGHTS if local else hub_id(config.weights)), shape, keypoints
     )
+    network.pin = pin_of(path) if network.borrows_backbone else None
     fresh = {name for name in network.state_dict() if name.startswith("decoder.") or is_adapter(name)}
     network.load(state, config.weights, optional=fresh)
     return network
@@ -81,9 +84,10 @@ def continue_network(start: PoseNetwork, known: Skeleton | None, config: ModelCo
         state |= {f"{name}.weight": m.merged() for name, m in start.named_modules() if isinstance(m, AdaptedLinear)}
         config = replace(config, weights=NO_WEIGHTS)
     network = PoseNetwork(config, start.shape, len(wanted))
+    network.pin = start.pin if network.borrows_backbone else None
     if network.borrows_backbone and config.crop_size != start.config.crop_size:
         # Resample the original positions, as loading the saved model will.
-        state["backbone.positions"] = read_backbone(config)[0]["backbone.positions"]
+        state["backbone.positions"] = read_backbone(config, network.pin)[0]["backbone.positions"]
     ours, theirs = wanted.shared_with(known) if known else ([], [])
     for name, fresh in network.state_dict().items():
         if name.startswith(READOUT):

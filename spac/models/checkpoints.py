@@ -13,8 +13,8 @@ import safetensors.torch
 import torch
 
 from spac.core.errors import SpacError
-from spac.core.sources import is_hub_id
-from spac.models.config import BACKBONES, CONFIG_FILE, WEIGHTS_FILE
+from spac.core.sources import announce_download, hub_hint, hub_id, is_hub_id
+from spac.models.config import CONFIG_FILE, WEIGHTS_FILE
 from spac.models.network import State
 
 LOCAL_BACKBONES = "SPAC_BACKBONES"  # a folder of model folders, each named as on the Hub without its owner
@@ -28,47 +28,59 @@ def find_weights(source: str | Path, beside: Sequence[str] = (), *, refresh: boo
 
     A cached Hub model is used without asking the Hub, unless `refresh` asks for its newest version.
     """
-    path = Path(source).expanduser()
-    if path.is_file():
-        return path
-    if not path.is_dir():
-        if not is_hub_id(source) and source not in BACKBONES.values():
-            raise SpacError(f"There is no model at {source}. Give a model folder, a checkpoint file or a Hub id.")
-        mirror = os.environ.get(LOCAL_BACKBONES)
-        if not mirror or not (path := Path(mirror) / path.name).is_dir():
-            path = _download(str(source), beside, refresh)
-    if found := _first_present(path, _WEIGHT_FILES):
-        return found
+    path = local_copy(source)
+    if path is None:
+        if not is_hub_id(source):
+            advice = hub_hint(source) or " Give a model folder, a checkpoint file or a Hub id."
+            raise SpacError(f"There is no model at {source}.{advice}")
+        announce_download(source)
+        return download_weights(hub_id(source), beside, refresh=refresh)
+    for candidate in (path, *(path / name for name in _WEIGHT_FILES)):
+        if candidate.is_file():
+            return candidate
     raise SpacError(f"{source} holds no {WEIGHTS_FILE}. Give the folder that training wrote, or a checkpoint file.")
 
 
-def _first_present(folder: Path, names: Sequence[str]) -> Path | None:
-    return next((folder / name for name in names if (folder / name).is_file()), None)
+def local_copy(source: str | Path) -> Path | None:
+    """The file or folder itself, or a Hub repository's copy under SPAC_BACKBONES."""
+    if (path := Path(source).expanduser()).exists():
+        return path
+    mirror = os.environ.get(LOCAL_BACKBONES)
+    return copy if mirror and is_hub_id(source) and (copy := Path(mirror) / path.name).is_dir() else None
 
 
-def _download(repository: str, beside: Sequence[str], refresh: bool) -> Path:
+def is_cached(repository: str, revision: str | None) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return any(isinstance(try_to_load_from_cache(repository, name, revision=revision), str) for name in _WEIGHT_FILES)
+
+
+def download_weights(
+    repository: str, beside: Sequence[str], revision: str | None = None, *, refresh: bool = False
+) -> Path:
+    """A Hub repository's weights file in the cache, from the commit `revision` or else the main branch."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     def fetch(name: str) -> Path | None:
-        cached = None if refresh else try_to_load_from_cache(repository, name)
+        cached = None if refresh else try_to_load_from_cache(repository, name, revision=revision)
         if cached is not None:  # a path, or the cache's note that there is no such file
-            return Path(cached).parent if isinstance(cached, str) else None
+            return Path(cached) if isinstance(cached, str) else None
         try:
-            return Path(hf_hub_download(repository, name)).parent
+            return Path(hf_hub_download(repository, name, revision=revision))
         except RemoteEntryNotFoundError:
             return None
 
     try:
         for name in beside:
             fetch(name)
-        folder = next(filter(None, map(fetch, _WEIGHT_FILES)), None)
+        weights = next(filter(None, map(fetch, _WEIGHT_FILES)), None)
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise SpacError(f"{repository} is not a folder here, and the Hub did not serve it: {cause}") from error
-    if folder is None:
+    if weights is None:
         raise SpacError(f"The Hub repository {repository} holds no {WEIGHTS_FILE}.")
-    return folder
+    return weights
 
 
 def read_beside(weights: Path, name: str = CONFIG_FILE) -> dict[str, Any]:

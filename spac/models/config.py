@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from spac.core.errors import SpacError
 
 CONFIG_FILE, WEIGHTS_FILE, FORMAT_VERSION = "config.json", "model.safetensors", 1
+RUN_FILE = "spac-run.json"  # in a folder from the moment that training starts
 NO_WEIGHTS = "none"
 LARGEST_SIZE = 1024
 
@@ -108,3 +109,11 @@ class TransformerShape:
     patch_padding: int = 0
     epsilon: float = 1e-6
     unit_range: bool = False  # pixels scaled to -1..1, not by ImageNet's mean and deviation
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One version of a Hub repository's weights."""
+
+    sha256: str  # of the weights file, as the Hub shows it
+    revision: str | None = None  # the commit that holds it; a copy in a folder does not tell

@@ -1,5 +1,6 @@
 """Reading a saved network, ours or someone else's."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,13 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton
 from spac.models.backbones import read_backbone
 from spac.models.checkpoints import find_weights, read_beside, read_tensors
-from spac.models.config import CONFIG_FILE, FORMAT_VERSION, ModelConfig, TransformerShape
+from spac.models.config import CONFIG_FILE, FORMAT_VERSION, ModelConfig, Pin, TransformerShape
 from spac.models.network import PoseNetwork
+from spac.models.pins import FIRST_PINS, pin_of
 from spac.models.pose_model import PoseModel
 from spac.models.third_party import Headless, read_foreign
+
+log = logging.getLogger(__name__)
 
 STARTER = "starter"
 STARTER_FOLDER = Path(__file__).with_name(STARTER)
@@ -33,8 +37,16 @@ def _read_ours(weights: Path, saved: dict[str, Any]) -> PoseModel:
         config, skeleton = ModelConfig(**saved["model"]), Skeleton.from_dict(saved["skeleton"])
         shape = TransformerShape(**saved["transformer"]) if saved["transformer"] else None
         model = PoseModel(PoseNetwork(config, shape, len(skeleton)), skeleton, saved["mirrorable"], saved["training"])
+        pin = Pin(**saved["backbone_pin"]) if saved.get("backbone_pin") else FIRST_PINS.get(config.weights)
     except (KeyError, TypeError) as error:
         raise SpacError(f"{weights.with_name(CONFIG_FILE)} has a missing or wrong entry: {error}") from error
     state, _ = read_tensors(weights)
-    model.network.load(read_backbone(config)[0] | state if model.network.borrows_backbone else state, str(weights))
+    if model.network.borrows_backbone:
+        if pin is None:
+            log.warning(
+                "This model does not record its version of %s, so the backbone is not verified.", config.weights
+            )
+        backbone, _, path = read_backbone(config, pin)
+        state, model.network.pin = backbone | state, pin or pin_of(path)
+    model.network.load(state, str(weights))
     return model

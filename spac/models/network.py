@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spac.core.errors import SpacError
-from spac.models.config import NO_WEIGHTS, ModelConfig, TransformerShape
+from spac.models.config import NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.decoders import build_decoder
 from spac.models.transformer import Midway, Transformer
 
@@ -24,6 +24,7 @@ class PoseNetwork(nn.Module):
     def __init__(self, config: ModelConfig, shape: TransformerShape | None, keypoints: int) -> None:
         super().__init__()
         self.config, self.shape = config, shape
+        self.pin: Pin | None = None  # the version of a borrowed backbone
         if shape is None:
             from spac.models.hrnet import HRNet  # timm takes seconds to import
 

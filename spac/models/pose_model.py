@@ -114,7 +114,7 @@ class PoseModel:
             return run(crops.permute(0, 3, 1, 2).float())
 
     def save(self, folder: str | Path) -> None:
-        """Write the config and half-precision weights. A frozen backbone from the Hub is named, not copied."""
+        """Write the config and half-precision weights. A frozen backbone from the Hub is pinned, not copied."""
         folder, network = Path(folder), self.network
         state = network.learned_state() if network.borrows_backbone else network.state_dict()
         saved = {
@@ -122,6 +122,7 @@ class PoseModel:
             "model_type": "spac",
             "model": asdict(self.config),
             "transformer": network.shape and asdict(network.shape),
+            "backbone_pin": network.pin and asdict(network.pin),
             "skeleton": asdict(self.skeleton),
             "mirrorable": self.mirrorable,
             "training": self.training,

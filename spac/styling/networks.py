@@ -24,7 +24,7 @@ from torch.nn import functional
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.sources import is_hub_id
+from spac.core.sources import announce_download, hub_hint, hub_id, is_hub_id
 from spac.styling.presets import HED_FILE, LORA_FILE, PaintRecipe
 
 _REMEMBERED_MAPS = 256
@@ -77,9 +77,9 @@ def load_networks(recipe: PaintRecipe, device: torch.device) -> Networks:
         depth = _load_model(diffusers.ControlNetModel, recipe.depth_controlnet, "--depth-controlnet", dtype)
         controlnet = [controlnet, depth]
     decoder = recipe.decoder and _load_model(diffusers.AutoencoderTiny, recipe.decoder, "--decoder", dtype)
-    with _loading(recipe.diffusion_model, "--diffusion-model"):
+    with _loading(recipe.diffusion_model, "--diffusion-model") as place:
         pipeline = _pipeline_class(recipe).from_pretrained(
-            recipe.diffusion_model, controlnet=controlnet, dtype=dtype, use_safetensors=True
+            place, controlnet=controlnet, dtype=dtype, use_safetensors=True
         )
         if decoder:
             pipeline.vae = decoder
@@ -94,8 +94,8 @@ def load_networks(recipe: PaintRecipe, device: torch.device) -> Networks:
 
 def load_edge_detector(source: str | Path, device: torch.device | str = "cpu") -> EdgeDetector:
     """HED alone, which is small enough for any machine."""
-    with _loading(str(source), "--hed"):
-        weights = torch.load(_weights_file(str(source), HED_FILE), map_location="cpu", weights_only=True)
+    with _loading(str(source), "--hed") as place:
+        weights = torch.load(_weights_file(place, HED_FILE), map_location="cpu", weights_only=True)
         network = hed_module().ControlNetHED_Apache2()
         network.load_state_dict(weights)
     return EdgeDetector(network.to(device).eval())
@@ -119,8 +119,8 @@ def _pipeline_class(recipe: PaintRecipe) -> Any:
 
 
 def _load_model(kind: Any, source: str, flag: str, dtype: torch.dtype) -> Any:
-    with _loading(source, flag):
-        model, report = kind.from_pretrained(source, dtype=dtype, use_safetensors=True, output_loading_info=True)
+    with _loading(source, flag) as place:
+        model, report = kind.from_pretrained(place, dtype=dtype, use_safetensors=True, output_loading_info=True)
         if report["missing_keys"]:
             raise ValueError(f"it lacks {len(report['missing_keys'])} of the weights of a {kind.__name__}")
     return model
@@ -137,8 +137,8 @@ def _require_one_family(pipeline: Any, recipe: PaintRecipe) -> None:
 
 
 def _merge_lora(pipeline: Any, source: str) -> None:
-    with _loading(source, "--lora"):
-        pipeline.load_lora_weights(load_file(_weights_file(source, LORA_FILE)))
+    with _loading(source, "--lora") as place:
+        pipeline.load_lora_weights(load_file(_weights_file(place, LORA_FILE)))
         if not any(pipeline.get_list_adapters().values()):
             raise ValueError("none of its weights belong to this diffusion model")
         pipeline.fuse_lora()
@@ -153,12 +153,15 @@ def _weights_file(source: str, name: str) -> str | Path:
 
 
 @contextmanager
-def _loading(source: str, flag: str) -> Iterator[None]:
+def _loading(source: str, flag: str) -> Iterator[str]:
+    """The path or owner/name to load. What goes wrong meanwhile is told in one line."""
     advice = f"Give {flag} another Hub id or a folder."
-    if not (is_hub_id(source) or Path(source).exists()):
-        raise SpacError(f"Cannot load {source}: there is no such file or folder. {advice}")
+    if is_hub_id(source):
+        announce_download(source)
+    elif not Path(source).exists():
+        raise SpacError(f"Cannot load {source}: there is no such file or folder. {advice}{hub_hint(source)}")
     try:
-        yield
+        yield hub_id(source)
     # Four libraries read these files, and their errors share no base class.
     except Exception as error:
         first_sentence = re.split(r"\.\s", str(error))[0].rstrip(".") or type(error).__name__

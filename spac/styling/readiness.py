@@ -4,6 +4,7 @@ from pathlib import Path
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
+from spac.core.sources import hub_id, is_hub_id
 from spac.styling.presets import HED_FILE, LORA_FILE
 from spac.styling.settings import StyleSettings
 
@@ -25,11 +26,11 @@ def why_no_diffusion(settings: StyleSettings, *, need_gpu: bool = True) -> str |
 
 
 def _within_reach(source: str, file: str) -> bool:
-    if Path(source).exists():
+    if not is_hub_id(source):
         return Path(source).is_file() or Path(source, file).is_file()
     try:
-        if not isinstance(try_to_load_from_cache(source, file), str):
-            get_hf_file_metadata(hf_hub_url(source, file), timeout=_TIMEOUT_SECONDS)
+        if not isinstance(try_to_load_from_cache(hub_id(source), file), str):
+            get_hf_file_metadata(hf_hub_url(hub_id(source), file), timeout=_TIMEOUT_SECONDS)
     # Refusals, bad names and network faults come from three libraries, and all mean the same here.
     except Exception:
         return False

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spac.core.errors import SpacError
+from spac.core.sources import hub_id
 from spac.styling.presets import DEPTH_CONTROLNET, LICENCES, MODEL_ROLES, PRESETS, PaintRecipe
 
 DIFFUSION_STYLES = ("controlnet", "bi-controlnet")
@@ -122,7 +123,7 @@ def _public_name(source: str) -> str:
     """A Hub id as it is, or a digest of local weights. It reads the middle of each file, as they run to gigabytes."""
     path = Path(source)
     if not path.exists():
-        return source
+        return hub_id(source)
     digest = hashlib.sha256()
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
         if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts):

@@ -10,9 +10,9 @@ import torch
 
 from spac.core.errors import SpacError
 from spac.core.outputs import write_whole
-from spac.models.config import WEIGHTS_FILE
+from spac.models.config import RUN_FILE, WEIGHTS_FILE
 
-SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = "spac-run.json", "checkpoint.pt", "report.json", "logs"
+SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = RUN_FILE, "checkpoint.pt", "report.json", "logs"
 
 
 def claim(out: Path, settings: dict[str, Any]) -> None:

@@ -20,17 +20,32 @@ _ROUTES = {
     "info": f"GET {_API}(/revision/[^/]+)?",
     "tree": f"GET {_API}/tree/[^/]+/?(?P<path>.*)",
     "paths_info": f"POST {_API}/paths-info/[^/]+",
-    "preupload": f"POST {_API}/preupload/main",
-    "commit": f"POST {_API}/commit/main",
-    "settings": f"PUT {_API}/settings",
+    "preupload": f"POST {_API}/preupload/.+",
+    "commit": f"POST {_API}/commit/(main|refs/pr/(?P<number>[0-9]+))",
+    "commits": f"GET {_API}/commits/main",
+    "propose": f"POST {_API}/discussions",
+    "proposal": f"GET {_API}/discussions/(?P<number>[0-9]+)",
+    "status": f"POST {_API}/discussions/(?P<number>[0-9]+)/status",
+    "merge": f"POST {_API}/discussions/(?P<number>[0-9]+)/merge",
+    "runtime": f"GET {_API}/runtime",
     "hardware": f"POST {_API}/hardware",
     "batch": f"POST {_SITE}.git/info/lfs/objects/batch",
-    "resolve": f"(GET|HEAD) {_SITE}/resolve/[^/]+/(?P<path>.+)",
+    "resolve": f"(GET|HEAD) {_SITE}/resolve/(?P<revision>[^/]+)/(?P<path>.+)",
 }
+
+
+_LARGE = (".parquet", ".safetensors", ".jpg")
+_DATE = "2026-01-01T00:00:00.000Z"
 
 
 def sha1(content):
     return hashlib.sha1(content).hexdigest()
+
+
+def file_entry(name, content):
+    entry = {"type": "file", "path": name, "oid": sha1(b"blob %d\0" % len(content) + content), "size": len(content)}
+    pointer = {"oid": hashlib.sha256(content).hexdigest(), "size": len(content), "pointerSize": 130}
+    return entry | ({"lfs": pointer} if name.endswith(_LARGE) else {})
 
 
 @dataclass
@@ -38,6 +53,12 @@ class Repo:
     private: bool
     files: dict = field(default_factory=lambda: {".gitattributes": b"*.parquet filter=lfs"})
     hardware: str | None = None
+    history: list = field(default_factory=list)  # the title, id and files of each commit, the newest first
+    pulls: list = field(default_factory=list)
+
+    def commit(self, title, files=None):
+        self.files.update(files or {})
+        self.history.insert(0, (title, self.sha, dict(self.files)))
 
     @property
     def sha(self):
@@ -46,8 +67,7 @@ class Repo:
     def entries(self):
         folders = {str(parent) for name in self.files for parent in PurePosixPath(name).parents} - {"."}
         return [{"type": "directory", "path": name, "oid": sha1(name.encode())} for name in sorted(folders)] + [
-            {"type": "file", "path": name, "oid": sha1(content), "size": len(content)}
-            for name, content in sorted(self.files.items())
+            file_entry(name, content) for name, content in sorted(self.files.items())
         ]
 
 
@@ -59,6 +79,8 @@ class StandInHub(ThreadingHTTPServer):
         self.received = []  # the body of every request
         self.stored = []  # the digest of every large file that arrived
         self.blob_limit = None  # large files past this many are refused
+        self.paid = True  # whether the account has a paid plan
+        self.commit_sizes = []
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -78,7 +100,7 @@ class Handler(BaseHTTPRequestHandler):
             self.repo = self.server.repos.get((fields.pop("kind") or "model", self.id))
             if not self.repo or (self.repo.private and not signed):
                 return self.reply({}, 404, {"X-Error-Code": "RepoNotFound"})
-        if not signed and name not in ("store", "info", "tree", "paths_info", "resolve"):
+        if not signed and name not in ("validate", "store", "info", "tree", "paths_info", "resolve"):
             return self.reply({"error": "Invalid credentials"}, 401)
         return getattr(self, name)(**fields)
 
@@ -97,10 +119,15 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def whoami(self):
-        self.reply({"name": USER})
+        self.reply({"name": USER, "isPro": self.server.paid})
 
     def validate(self):
-        self.reply({})
+        if "license: made-up" in json.loads(self.body)["content"]:
+            return self.reply(b'"license" must be one of the known licences', 400)
+        return self.reply({})
+
+    def unpaid(self, hardware):
+        return not self.server.paid and hardware != "zero-a10g"
 
     def create(self):
         asked = json.loads(self.body)
@@ -108,7 +135,11 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply({"error": "You don't have the rights to create a repository here"}, 403)
         key = kind, repo_id = asked.get("type", "model"), f"{USER}/{asked['name']}"
         status = 409 if key in self.server.repos else 200
-        self.server.repos.setdefault(key, Repo(asked["visibility"] == "private"))
+        if kind == "space" and self.unpaid(asked.get("hardware")):
+            return self.reply({"error": "A paid plan is required"}, 402)
+        if status == 200:
+            repo = self.server.repos[key] = Repo(asked["visibility"] == "private", hardware=asked.get("hardware"))
+            repo.commit("initial commit", {"README.md": b"---\nsdk: gradio\n---\n"} if kind == "space" else {})
         return self.reply({"url": f"{self.server.url}/{'' if kind == 'model' else f'{kind}s/'}{repo_id}"}, status)
 
     def info(self):
@@ -126,8 +157,7 @@ class Handler(BaseHTTPRequestHandler):
         self.reply([entry for entry in self.repo.entries() if entry["path"] in paths])
 
     def preupload(self):
-        large = (".parquet", ".safetensors", ".jpg")
-        modes = {f["path"]: "lfs" if f["path"].endswith(large) else "regular" for f in json.loads(self.body)["files"]}
+        modes = {f["path"]: "lfs" if f["path"].endswith(_LARGE) else "regular" for f in json.loads(self.body)["files"]}
         self.reply(
             {"files": [{"path": path, "uploadMode": mode, "shouldIgnore": False} for path, mode in modes.items()]}
         )
@@ -148,29 +178,67 @@ class Handler(BaseHTTPRequestHandler):
         self.server.stored.append(oid)
         return self.reply({})
 
-    def commit(self):
-        for line in map(json.loads, self.body.splitlines()[1:]):
+    def commit(self, number):
+        header, *lines = map(json.loads, self.body.splitlines())
+        files = self.pull(number)["files"] if number else self.repo.files
+        for line in lines:
             value = line["value"]
             if line["key"] == "deletedFile":
-                del self.repo.files[value["path"]]
+                del files[value["path"]]
             else:
                 lfs = line["key"] == "lfsFile"
-                self.repo.files[value["path"]] = (
-                    self.server.blobs[value["oid"]] if lfs else base64.b64decode(value["content"])
-                )
+                files[value["path"]] = self.server.blobs[value["oid"]] if lfs else base64.b64decode(value["content"])
+        self.server.commit_sizes.append(len(lines))
+        if not number:
+            self.repo.commit(header["value"]["summary"])
         self.reply({"commitUrl": f"{self.server.url}/{self.id}/commit/{self.repo.sha}", "commitOid": self.repo.sha})
 
-    def settings(self):
-        self.repo.private = json.loads(self.body)["visibility"] == "private"
-        self.reply({})
+    def commits(self):
+        common = {"authors": [], "date": _DATE, "message": ""}
+        self.reply([common | {"id": sha, "title": title} for title, sha, _ in self.repo.history])
+
+    def pull(self, number):
+        return self.repo.pulls[int(number) - 1]
+
+    def propose(self):
+        self.repo.pulls.append(
+            {"title": json.loads(self.body)["title"], "status": "draft", "files": {**self.repo.files}}
+        )
+        self.reply({"num": len(self.repo.pulls)})
+
+    def proposal(self, number):
+        self.reply(
+            {key: self.pull(number)[key] for key in ("title", "status")}
+            | {"num": int(number), "createdAt": _DATE, "repo": {"name": self.id, "type": "model"}, "events": []}
+            | {"isPullRequest": True, "changes": {"base": "refs/heads/main"}, "filesWithConflicts": []}
+        )
+
+    def status(self, number):
+        self.pull(number).update(change := json.loads(self.body))
+        self.reply({"newStatus": {"id": "1", "type": "status-change", "createdAt": _DATE, "data": change}})
+
+    def merge(self, number):
+        if (pull := self.pull(number))["status"] != "open":
+            return self.reply({"error": "A draft cannot be merged"}, 400)
+        self.repo.files.clear()
+        self.repo.commit(f"{pull['title']} (#{number})", pull["files"])
+        return self.reply({})
+
+    def runtime(self):
+        self.reply({"stage": "RUNNING", "hardware": {"current": self.repo.hardware, "requested": self.repo.hardware}})
 
     def hardware(self):
-        self.repo.hardware = json.loads(self.body)["flavor"]
-        self.reply({"stage": "BUILDING"})
+        if self.unpaid(flavor := json.loads(self.body)["flavor"]):
+            return self.reply({"error": "A paid plan is required"}, 402)
+        self.repo.hardware = flavor
+        return self.runtime()
 
-    def resolve(self, path):
-        headers = {"X-Repo-Commit": self.repo.sha}
-        if (content := self.repo.files.get(path)) is None:
+    def resolve(self, revision, path):
+        versions = {sha: files for _, sha, files in self.repo.history} | {self.repo.sha: self.repo.files}
+        if (revision := self.repo.sha if revision == "main" else revision) not in versions:
+            return self.reply({}, 404, {"X-Error-Code": "RevisionNotFound"})
+        headers = {"X-Repo-Commit": revision}
+        if (content := versions[revision].get(path)) is None:
             return self.reply({}, 404, headers | {"X-Error-Code": "EntryNotFound"})
         headers["ETag"] = f'"{sha1(content)}"'
         if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):

@@ -40,8 +40,19 @@ def test_the_staged_space_stands_alone(tmp_path):
 def test_deploying_again_removes_old_modules_and_can_change_hardware(hub):
     assert spac.deploy("owner/spac") == f"{hub.url}/spaces/owner/spac"
     space = hub.repos[KEY]
-    assert space.private and space.hardware is None and b"sdk: gradio" in space.files["README.md"]
+    assert space.private and space.hardware == "cpu-basic" and b"sdk: gradio" in space.files["README.md"]
+    assert len(space.files) > 100 > max(hub.commit_sizes) and len(space.history) == 2
     space.files["spac/removed.py"] = b"pass"
-    spac.deploy("owner/spac", public=True, hardware="zerogpu")
-    assert "spac/removed.py" not in space.files and not space.private
+    spac.deploy("owner/spac", hardware="zerogpu")
+    assert "spac/removed.py" not in space.files and hub.commit_sizes[-1] == 2
+    spac.deploy("owner/spac")
     assert space.hardware == "zero-a10g" and b"spaces" in space.files["requirements.txt"].splitlines()
+
+
+def test_a_free_account_gets_zerogpu_and_is_told_why_not_a_cpu(hub):
+    hub.paid = False
+    with pytest.raises(SpacError, match=r"402.*--hardware zerogpu"):
+        spac.deploy("owner/spac", hardware="cpu")
+    assert not hub.repos
+    spac.deploy("owner/spac")
+    assert hub.repos[KEY].hardware == "zero-a10g" and b"spaces" in hub.repos[KEY].files["requirements.txt"]

@@ -99,13 +99,48 @@ def test_a_primate_set_carries_the_challenges_json(hub, tmp_path):
     np.testing.assert_allclose(landmarks[first.labelled[0]], first.xy[first.labelled], atol=1)
 
 
-def test_nothing_becomes_public_without_the_flag(hub, photos):
+def test_a_repository_keeps_its_visibility(hub, photos):
     spac.push(photos, ID)
+    with pytest.raises(SpacError, match="every earlier upload"):
+        spac.push(photos, ID, public=True)
     assert hub.repos[KEY].private
-    spac.push(photos, ID, public=True)
-    assert not hub.repos[KEY].private
+    spac.push(photos, "owner/open", public=True)
+    assert not hub.repos["dataset", "owner/open"].private
     with pytest.raises(SpacError, match="is public"):
+        spac.push(photos, "owner/open")
+
+
+@pytest.mark.parametrize(
+    ("title", "files"),
+    [
+        ("initial commit", {"README.md": b"---\nlicense: mit\n---\n"}),
+        ("Upload with SPAC 0.1.0", {"README.md": b"An unstamped card", ".spac": b""}),
+    ],
+)
+@pytest.mark.parametrize("pushed_before_the_edit", [False, True])
+def test_only_a_generated_readme_is_replaced(hub, photos, title, files, pushed_before_the_edit):
+    repo = hub.repos[KEY] = Repo(private=True)
+    repo.commit(title, files)
+    if pushed_before_the_edit:
         spac.push(photos, ID)
+        repo.history.clear()  # squashed: only the stamp is left to tell
+        spac.push(photos, ID, credit="Rangers")
+        assert b"Rangers" in repo.files["README.md"]
+    repo.commit("Update README.md", {"README.md": repo.files["README.md"] + b"Ask before reuse."})
+    with pytest.raises(SpacError, match=r"wrote or edited.*--replace"):
+        spac.push(photos, ID)
+    assert b"Ask before" in repo.files["README.md"]
+    spac.push(photos, ID, replace=True)
+    assert b"Ask before" not in repo.files["README.md"]
+
+
+def test_many_files_go_in_small_commits_and_appear_at_once(hub, renders, photos, monkeypatch):
+    monkeypatch.setattr("spac.hub.repository._FILES_IN_A_COMMIT", 3)
+    spac.push(photos, ID)
+    spac.push(renders, ID)
+    spac.push(renders, ID)
+    assert max(hub.commit_sizes) == 3 and len(hub.repos[KEY].history) == 3
+    assert len(read_dataset(ID)) == 32
 
 
 def test_a_repository_of_other_files_needs_replace(hub, photos):
@@ -125,6 +160,7 @@ def test_a_repository_of_other_files_needs_replace(hub, photos):
         ("", [ID], "no Hugging Face token"),
         ("expired", [ID], "token is not valid"),
         (None, ["someone/else"], "may write"),
+        (None, [ID, "--license", "made-up"], "known licences"),
         (None, ["a/b/c"], "owner/name"),
         (None, [ID, "--evaluate", "x.json"], "for models"),
     ],

@@ -15,7 +15,9 @@ from spac.hub.model_card import model_card
 from spac.models import ModelConfig, PoseModel
 from spac.models.config import TransformerShape
 from spac.models.network import PoseNetwork
+from spac.training import Recipe
 from tests.fake_samples import SECRET, fake_dataset
+from tests.tiny_models import TINY, dots, write_backbones
 
 ID = "owner/poses"
 
@@ -82,10 +84,17 @@ def test_the_command_is_spelled_from_the_config_where_none_was_saved(model):
     assert "spac train DATA --init starter --steps 40 --out DIR" in model_card(saved, ID, Terms(), [], preview=False)
 
 
-def test_an_unfinished_run_is_named(hub, tmp_path):
-    (tmp_path / "run.json").write_text("{}")
+def test_an_unfinished_run_is_named(hub, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("SPAC_BACKBONES", str(write_backbones(tmp_path / "backbones")))
+    monkeypatch.setattr("spac.training.learner.Learner.step", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        spac.train(dots(tmp_path / "dots", 4), out=tmp_path / "run", steps=2, recipe=Recipe(TINY, readout_crops=0))
     with pytest.raises(SpacError, match="unfinished"):
-        spac.push(tmp_path, ID)
+        spac.push(tmp_path / "run", ID)
+    assert not hub.repos
 
 
 def test_paths_are_cut_and_hub_ids_are_kept():

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.outputs import require_free, write_whole
+from spac.core.sources import announce_download, hub_hint, hub_id, is_hub_id
 from spac.formats.parquet.card import UNFINISHED_CARD, dataset_card
 from spac.formats.parquet.manifest import (
     CARD,
@@ -63,7 +64,9 @@ class StoredDataset:
 
 def open_folder(source: str | Path) -> StoredDataset:
     """A dataset's folder, downloaded first if `source` is a Hub id. Unfinished and damaged ones are refused."""
-    folder = Path(source) if isinstance(source, Path) or Path(source).exists() else _download(source)
+    if not (is_hub_id(source) or Path(source).exists()):
+        raise SpacError(f"There is no folder {source}.{hub_hint(source)}")
+    folder = _download(source) if is_hub_id(source) else Path(source)
     if not (folder / MANIFEST).is_file():
         raise SpacError(f"{source} has no {MANIFEST}, so it is not a dataset from `spac generate` or `spac convert`.")
     manifest = Manifest.read(folder)
@@ -77,9 +80,11 @@ def open_folder(source: str | Path) -> StoredDataset:
     return StoredDataset(folder, manifest, manifest.contents)
 
 
-def _download(repo_id: str) -> Path:
+def _download(source: str | Path) -> Path:
     from huggingface_hub import snapshot_download
 
+    announce_download(source)
+    repo_id = hub_id(source)
     try:
         folder = Path(snapshot_download(repo_id, repo_type="dataset", allow_patterns=[MANIFEST]))
         if (folder / MANIFEST).is_file():
