@@ -1,6 +1,5 @@
 """Species as data. Lengths are fractions of the shoulder height, and angles are degrees above level."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from spac.animals.gaits import BEHAVIOURS
 from spac.core.errors import SpacError
+from spac.core.toml_files import read_toml
 
 _RECORDS = Path(__file__).with_name("records")
 SPECIES_NAMES = tuple(sorted(path.stem for path in _RECORDS.glob("*.toml")))
@@ -120,7 +120,7 @@ class Markings(_Record):
     pattern_colors: Annotated[tuple[Color, ...], Field(min_length=1)] = ("#1a1614",)
     pattern_size: Size = 0.1
     pattern_cover: Share = 0.5
-    weight: Annotated[float, Field(gt=0)] = 1  # how often this coat is chosen
+    weight: Annotated[float, Field(gt=0, le=1e6)] = 1  # how often this coat is chosen
 
 
 class Skin(_Record):
@@ -176,10 +176,7 @@ def _built_in(name: str) -> Species:
 
 
 def _read(path: Path) -> Species:
-    try:
-        fields = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise SpacError(f"Cannot read the species file {path} as UTF-8 TOML: {error}") from error
+    fields = {"name": path.stem} | read_toml(path)
     if "base" in fields:
         fields = _merged(_built_in(str(fields.pop("base"))).model_dump(), fields)
     try:

@@ -9,8 +9,8 @@ from spac.checking.labels import label_problems, prediction_problems
 from spac.checking.pictures import Inspection, inspect_all, picture_problems
 from spac.checking.report import CheckReport, Problem, draw_sheet
 from spac.core.dataset import Dataset
-from spac.core.errors import SpacError
-from spac.core.images import save_image
+from spac.core.images import encode_image, encoding_of
+from spac.core.outputs import is_replaceable, require_replaceable, write_stamped
 from spac.formats.readers import read_quietly
 
 __all__ = ["CheckReport", "Problem", "check", "find_problems"]
@@ -19,16 +19,23 @@ __all__ = ["CheckReport", "Problem", "check", "find_problems"]
 def check(source: str | Path, *, skeleton: str | Path | None = None, out: str | Path | None = None) -> CheckReport:
     """Look for faults in any dataset, and draw its labels on a contact sheet.
 
-    The sheet goes to `out`, or else to spac-check.jpg in the working folder, numbered if that name is taken.
+    Args:
+        source: a label file, a project folder or a Hub id.
+        skeleton: keypoint names, mirror pairs or renames for the labels, as `read_dataset` takes them.
+        out: the contact sheet, a .jpg or .png. By default it is spac-check.jpg in the working folder, numbered if that
+            name is taken. Only an unchanged sheet of the same `source` is ever replaced.
+
+    Returns:
+        The dataset, its problems and the sheet's path.
     """
+    job = f"check {Path(source).resolve()}"
+    sheet = _free_name(job) if out is None else Path(out)
+    encoding = encoding_of(sheet)
+    require_replaceable(sheet, job)
     report = find_problems(read_quietly(source, skeleton), thorough=True)
     if not report.dataset.records:
         return report
-    sheet = _free_name() if out is None else Path(out)
-    images = (record.image for record in report.dataset.records)
-    if sheet.exists() and any(isinstance(image, Path) and image.exists() and image.samefile(sheet) for image in images):
-        raise SpacError(f"{sheet} is one of the labelled pictures. Choose another name for the contact sheet.")
-    save_image(draw_sheet(report), sheet)
+    write_stamped(sheet, encode_image(draw_sheet(report), encoding), job)
     return replace(report, sheet=sheet)
 
 
@@ -50,6 +57,6 @@ def find_problems(dataset: Dataset, *, thorough: bool = False, inspections: Sequ
     return CheckReport(dataset, problems)
 
 
-def _free_name() -> Path:
+def _free_name(job: str) -> Path:
     names = (Path(f"spac-check-{number}.jpg" if number > 1 else "spac-check.jpg") for number in count(1))
-    return next(name for name in names if not name.exists())
+    return next(name for name in names if is_replaceable(name, job))

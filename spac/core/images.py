@@ -130,14 +130,20 @@ def encode_image(image: Array, encoding: str = "JPEG", profile: bytes | None = N
     return buffer.getvalue()
 
 
-def save_image(image: Array, path: str | Path) -> None:
-    """Write an array in the format that the path's suffix names, making its folder."""
-    path = Path(path)
+def encoding_of(path: Path) -> str:
+    """Pillow's name for the format that a path's suffix asks for."""
     encoding = Image.registered_extensions().get(path.suffix.lower())
     if encoding not in _DECODERS:
         raise SpacError(f"Cannot write a picture named {path.name}. End the name in .jpg or .png.")
+    return encoding
+
+
+def save_image(image: Array, path: str | Path) -> None:
+    """Write an array in the format that the path's suffix names, making its folder."""
+    path = Path(path)
+    content = encode_image(image, encoding_of(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(encode_image(image, encoding))
+    path.write_bytes(content)
 
 
 def find_images(folder: str | Path) -> list[Path]:
@@ -189,7 +195,7 @@ def _pending_turn(picture: Image.Image) -> int:
     return 1 if picture.format in ("TIFF", "HEIF") else _orientation(picture)
 
 
-def _upright_rgb(picture: Image.Image, side: int | None) -> Image.Image:
+def _upright_rgb(picture: Image.Image, side: int | None = None) -> Image.Image:
     turn = _TURNS.get(_pending_turn(picture))
     if side:
         picture.draft(None, (side, side))

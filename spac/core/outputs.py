@@ -82,9 +82,13 @@ def is_stamped(content: bytes, job: str) -> bool:
     return content == stamped(content[:-_STAMP_BYTES], job)
 
 
+def is_replaceable(path: Path, job: str) -> bool:
+    return not path.exists() or (path.is_file() and is_stamped(path.read_bytes(), job))
+
+
 def require_replaceable(path: Path, job: str) -> None:
     """Refuse to write over anything but this job's own, unchanged file."""
-    if path.exists() and not (path.is_file() and is_stamped(path.read_bytes(), job)):
+    if not is_replaceable(path, job):
         raise SpacError(f"{path} already holds something else. Choose another --out, or delete it.")
 
 

@@ -78,7 +78,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _parsed_config(path: Path, content: bytes) -> dict[str, Any]:
     """Parsed once for all of a project's videos, and again if `content` changes."""
-    config = read_yaml(path)
+    config = read_yaml(path, errors="replace")  # on Windows, DeepLabCut writes its paths in the local code page
     return config if isinstance(config, dict) else {}
 
 

@@ -110,11 +110,10 @@ def _read_file(path: Path, notes: Notes) -> Dataset | None:
         if suffix in _YAML:
             return yolo.read(path, notes) if yolo.recognises(path) else None
         if suffix in _TABLES:
-            text = read_text(path)
-            return next(
-                (kind.read(table, notes) for kind in (animal_csv, deeplabcut) if (table := kind.find(path, text))),
-                None,
-            )
+            glance = read_text(path, errors="replace")
+            for kind in (animal_csv, deeplabcut):
+                if table := kind.find(path, glance):
+                    return kind.read(replace(table, text=read_text(path)) if "\ufffd" in glance else table, notes)
         return sleap.read(path, notes) if suffix == ".slp" else None
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton, canonical_name
+from spac.core.toml_files import read_toml
 from spac.formats import coco
 from spac.formats.notes import Notes
 from spac.formats.skeletons import build_skeleton, is_nameless, pairs_in
@@ -20,7 +21,7 @@ _READERS = {
     ".json": read_json,
     ".yaml": read_yaml,
     ".yml": read_yaml,
-    ".toml": lambda path: tomllib.loads(read_text(path)),
+    ".toml": read_toml,
     ".txt": lambda path: [name for name in re.split(r"[,\r\n]", read_text(path)) if name.strip()],
 }
 
@@ -34,10 +35,6 @@ class SkeletonFile:
     mirror_pairs: tuple[Any, ...] = ()
     sigmas: tuple[float, ...] = ()
     rename: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if wrong := [sigma for sigma in self.sigmas if not 0 < sigma < math.inf]:
-            raise SpacError(f"A skeleton's sigmas must be numbers above zero, not {wrong[0]}.")
 
     @classmethod
     def of(cls, skeleton: Skeleton) -> "SkeletonFile":
@@ -65,7 +62,7 @@ class SkeletonFile:
                 tuple(map(str, content.get("names") or ())),
                 tuple(map(tuple, content.get("edges") or ())),
                 tuple(map(tuple, pairs)),
-                tuple(map(float, content.get("sigmas") or ())),
+                tuple(map(_sigma, content.get("sigmas") or ())),
                 {str(old): str(new) for old, new in (content.get("rename") or {}).items()},
             )
 
@@ -97,6 +94,8 @@ class SkeletonFile:
             )
             sigmas = {moved[index]: given.sigmas[index] for index in moved if self.sigmas}
         else:
+            if self.sigmas and len(self.sigmas) != len(old):
+                raise SpacError(f"The skeleton file has {len(self.sigmas)} sigmas for {len(old)} keypoints.")
             edges, pairs, sigmas = list(self.edges), list(self.mirror_pairs), dict(enumerate(self.sigmas))
         new = build_skeleton(names, notes, edges or old.edges, pairs or old.mirror_pairs)
         usual = [
@@ -121,3 +120,10 @@ class SkeletonFile:
         renamed = [rename.get(key, name) for name, key in zip(names, keys, strict=True)]
         Skeleton.from_names(renamed)  # refuses a rename onto a name that is in use
         return renamed
+
+
+def _sigma(value: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 < float(value) < math.inf:
+            return float(value)
+    raise SpacError(f"A skeleton's sigmas must be numbers above zero, not {value}.")

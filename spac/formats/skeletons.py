@@ -1,6 +1,8 @@
 """Skeletons from the names, edges and mirror pairs that label files give, faults and all."""
 
+import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -31,12 +33,11 @@ def build_skeleton(
     notes: Notes,
     edges: Iterable[Sequence[Any]] = (),
     pairs: Iterable[Sequence[Any]] = (),
-    sigmas: Sequence[float] | None = None,
+    sigmas: Sequence[Any] | None = None,
 ) -> Skeleton:
     """Edges and pairs hold names or 0-based indices. Where pairs contradict the names' sides, the names win."""
     require_keypoint_count(len(names))
-    usable_sigmas = sigmas if sigmas and len(sigmas) == len(names) and min(sigmas) > 0 else None
-    skeleton = Skeleton.from_names(_distinct(names, notes), sigmas=usable_sigmas)
+    skeleton = Skeleton.from_names(_distinct(names, notes), sigmas=_usable_sigmas(sigmas, len(names), notes))
     mirrored = list(skeleton.mirror_pairs)
     partners = skeleton.mirror_order
     for a, b in _indices(pairs, skeleton, "Mirror pairs", notes):
@@ -67,6 +68,19 @@ def union_of(skeletons: Iterable[Skeleton]) -> Skeleton:
         first = first.union(other)
         require_keypoint_count(len(first))
     return first
+
+
+def _usable_sigmas(sigmas: Sequence[Any] | None, count: int, notes: Notes) -> list[float] | None:
+    if not sigmas:
+        return None
+    with suppress(TypeError, ValueError):
+        values = [float(sigma) for sigma in sigmas]
+        if len(values) == count and all(0 < value < math.inf for value in values):
+            return values
+    notes.say(
+        f"The file's sigmas are not {count} numbers above zero, so the usual ones are used, which changes OKS and AP."
+    )
+    return None
 
 
 def _same_side(a: str, b: str) -> bool:

@@ -29,7 +29,7 @@ _FOLDERS = {TRAIN: "train", VALIDATION: "val", TEST: "test"}
 
 def recognises(path: Path) -> bool:
     """By its text, since a folder may hold other YAML files that only their own tools can parse."""
-    return "kpt_shape" in read_text(path)
+    return "kpt_shape" in read_text(path, errors="replace")
 
 
 def read(path: Path, notes: Notes) -> Dataset:

@@ -1,7 +1,7 @@
 """A picture of what a prior draws and what its filter keeps."""
 
+import io
 import math
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,7 +10,7 @@ from spac.core.pose import FLEXION
 from spac.priors.sampling import Prior
 
 
-def plot_histograms(prior: Prior, path: Path, draws: int = 4000) -> None:
+def plot_histograms(prior: Prior, file_type: str = "png", draws: int = 4000) -> bytes:
     """One panel a joint: each behaviour's flexion before filtering, with the filter's range as a bar below it."""
     rng = np.random.default_rng(0)
     flexion = [prior.propose(rng, name, draws)[0][..., FLEXION] for name in prior.behaviours]
@@ -29,4 +29,6 @@ def plot_histograms(prior: Prior, path: Path, draws: int = 4000) -> None:
     figure.suptitle(
         f"Flexion in degrees from rest. Bars are the filter's ranges: it drops {prior.rejection_rate():.0%}."
     )
-    figure.savefig(path, dpi=90)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=file_type, dpi=90)
+    return picture.getvalue()

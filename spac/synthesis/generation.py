@@ -65,8 +65,9 @@ def generate(
     painting = StyleSettings(style=style, **style_options)
     options = {
         "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
-        "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "backgrounds": backgrounds, "poses": poses,
-        "prior": prior, "style": style, **style_options,
+        "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "poses": poses, "prior": prior,
+        "backgrounds": backgrounds and "BACKGROUNDS_DIR",  # such folders are often named after the field site
+        "style": style, **style_options,
     }  # fmt: skip
     manifest = Manifest(
         scene.skeleton,

@@ -9,12 +9,12 @@ from spac.animals.gaits import BEHAVIOURS, GAITS, written_poses
 from spac.core.animal import BODY_PLANS
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.outputs import require_free, write_stamped, write_whole
 from spac.core.pose import JOINTS, Pose
 from spac.core.sources import Sources, listed
 from spac.priors import Prior, bundled_prior, load_prior, save_prior
 from spac.priors.fitting import EPOCHS, PAPER_JOINTS, fit_prior
 from spac.priors.histograms import plot_histograms
-from spac.priors.storage import CONFIG
 
 log = logging.getLogger(__name__)
 
@@ -42,20 +42,20 @@ def prior(
         if paths or out.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
             raise SpacError("--plot takes no files, and its --out is a picture, such as angles.png.")
         plotted = bundled_prior(str(plot)) if plot in BUNDLED_NAMES else load_prior(plot)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        plot_histograms(plotted, out)
+        job = f"prior --plot {plot if plot in BUNDLED_NAMES else Path(plot).resolve()}"
+        write_stamped(out, plot_histograms(plotted, out.suffix[1:].lower()), job)
         return {str(plot): plotted.rejection_rate()}
     if epochs < 1 or seed < 0:
         raise SpacError("--epochs must be 1 or more, and --seed 0 or more.")
     folders = [out] if paths else [out / name for name in BUNDLED_NAMES]
-    if taken := [folder for folder in folders if (folder / CONFIG).exists()]:
-        raise SpacError(f"{taken[0]} already holds a prior. Choose another --out, or remove it.")
+    for folder in folders:
+        require_free(folder)
 
     rates = {}
     for folder in folders:
         learned = _from_clips(paths, legs_only, epochs, seed) if paths else _from_gaits(folder.name, epochs, seed)
         save_prior(learned, folder)
-        plot_histograms(learned, folder / "histograms.png")
+        write_whole(folder / "histograms.png", plot_histograms(learned))
         rates[str(folder)] = learned.rejection_rate()
     return rates
 

@@ -16,9 +16,10 @@ from spac.animals.rigs.rig import Rig, fit_rig, open_skinned_mesh
 from spac.core.animal import Animal
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.images import save_image
+from spac.core.images import encode_image
 from spac.core.keypoints import VISIBLE, Keypoints
 from spac.core.meshes import vertex_normals
+from spac.core.outputs import is_replaceable, require_replaceable, write_stamped
 from spac.core.pose import FLEXION, JOINT_INDEX, JOINTS, PARENTS, Pose
 from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS
 from spac.core.skinning import joint_transforms, skin
@@ -27,6 +28,7 @@ from spac.drawing import contact_sheet, draw_keypoints
 log = logging.getLogger(__name__)
 
 _TILE = 480
+_JOB = "rig"
 _STRIDE = {
     "left_shoulder": -25, "left_elbow": -45, "left_carpus": 75, "right_shoulder": 20, "left_hip": 25, "left_hock": 10,
     "right_hip": -30, "right_stifle": 35, "right_hock": -45, "neck": 20, "head": -10, "tail_base": 25,
@@ -43,11 +45,13 @@ class RigReport:
 def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
     """Write NAME.preview.png and NAME.mapping.toml for a glTF animal, beside it or in the folder `out`.
 
-    A mapping file that is already there is used for the preview, and never overwritten.
+    A mapping file that is already there is used for the preview, and never overwritten. Only an unchanged preview
+    is replaced.
     """
     file = Path(file)
     folder = file.parent if out is None else Path(out)
     beside, written = mapping_path(file), folder / mapping_path(file).name
+    require_replaceable(_preview_path(written), _JOB)
     model = open_skinned_mesh(file)
     try:
         fitted = fit_rig(model, written if written.is_file() else beside)
@@ -128,9 +132,16 @@ def _write(fitted: Rig, mapping_file: Path) -> RigReport:
             "%s: left out %d triangles of shapes that are not part of the body.", model.name, model.helper_triangles
         )
     _write_new(mapping_file, _text(fitted))
-    preview_file = mapping_file.with_name(mapping_file.name.removesuffix(".mapping.toml") + ".preview.png")
-    save_image(preview_sheet(fitted.animal), preview_file)
+    preview_file = _preview_path(mapping_file)
+    if is_replaceable(preview_file, _JOB):
+        write_stamped(preview_file, encode_image(preview_sheet(fitted.animal), "PNG"), _JOB)
+    else:  # no reason to fail a finished dataset
+        log.warning("%s is kept, as it is not SPAC's own preview. Delete it to get one.", preview_file)
     return RigReport(fitted.mapping, preview_file, mapping_file)
+
+
+def _preview_path(mapping_file: Path) -> Path:
+    return mapping_file.with_name(mapping_file.name.removesuffix(".mapping.toml") + ".preview.png")
 
 
 def _write_new(path: Path, text: str) -> None:

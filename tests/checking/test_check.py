@@ -28,9 +28,12 @@ def test_sound_labels_pass_and_get_a_sheet_that_overwrites_nothing(tmp_path, mon
     assert (tmp_path / "spac-check.jpg").read_text() == "mine"
     tile = read_image(tmp_path / "spac-check-2.jpg")
     np.testing.assert_allclose(tile[45 + round(12 * 360 / 64), round(28 * 360 / 64)], (0, 200, 255), atol=50)
-    with pytest.raises(SpacError, match="one of the labelled pictures"):
+    with pytest.raises(SpacError, match="already holds"):
         check(labels, out="a.jpg")
     np.testing.assert_array_equal(read_image(tmp_path / "a.jpg"), photo)
+    assert check(labels).sheet.name == "spac-check-2.jpg"
+    with pytest.raises(SpacError, match="already holds"):
+        check(save_json(tmp_path / "other.json", coco()), out="spac-check-2.jpg")
 
 
 def test_each_fault_names_its_picture(tmp_path, capsys):

@@ -100,3 +100,18 @@ def test_a_large_jpeg_is_reduced_upright_and_no_further_than_asked(tmp_path):
     exif[0x0112] = 6
     corner_picture().resize((960, 640)).save(tmp_path / "large.jpg", exif=exif)
     assert [read_reduced(tmp_path / "large.jpg", side).size for side in (160, 161)] == [(160, 240), (320, 480)]
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_that_lacks_only_its_end_marker_reads(tmp_path, progressive):
+    path = tmp_path / "a.jfif"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)).save(
+        path, progressive=progressive
+    )
+    content, whole = path.read_bytes(), read_image(path)
+    for lost in (1, 2):
+        path.write_bytes(content[:-lost])
+        np.testing.assert_array_equal(read_image(find_images(tmp_path)[0]), whole)
+    path.write_bytes(content[:-40])
+    with pytest.raises(SpacError, match="truncated"):
+        read_image(path)

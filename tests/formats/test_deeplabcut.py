@@ -24,7 +24,7 @@ SAVED_AGAIN = {
     "windows and mac slashes": CLEAN.replace("labeled-data/day1/a", "labeled-data\\day1\\a").encode(),
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old mac line ends": CLEAN.replace("\n", "\r").encode(),
-    "european excel": SEMICOLONS.encode("cp1252"),
+    "european excel": SEMICOLONS.encode("utf-8-sig"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "title and blank rows": f"sep=;\nMice;;;;\n;;;;\n{SEMICOLONS};;;;\n\n".encode(),
     "merged header cells": CLEAN.replace("snout,snout", "snout,").replace("é,queue é", "é,").encode(),

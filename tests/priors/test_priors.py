@@ -76,3 +76,15 @@ def test_the_verb_learns_from_clips_and_never_overwrites(shared, tmp_path):
     assert np.array(Image.open(tmp_path / "histograms.png")).std() > 10
     with pytest.raises(SpacError, match="already holds"):
         spac.prior(fox, out=tmp_path)
+
+
+def test_a_plot_replaces_only_itself_and_a_folder_in_use_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("spac.synthesis.prior_building.plot_histograms", lambda prior, file_type: file_type.encode())
+    for _ in range(2):
+        spac.prior(plot="legs", out=tmp_path / "angles.svg")
+    assert (tmp_path / "angles.svg").read_text().startswith("svg")
+    (tmp_path / "histograms.png").write_text("mine")
+    for options in ({"plot": "legs", "out": tmp_path / "histograms.png"}, {"files": "fox.glb", "out": tmp_path}):
+        with pytest.raises(SpacError, match="already holds"):
+            spac.prior(**options)
+    assert (tmp_path / "histograms.png").read_text() == "mine"

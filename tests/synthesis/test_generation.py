@@ -5,9 +5,11 @@ from collections import Counter
 
 import pytest
 
+import spac
 from spac.cli import main
 from spac.formats.parquet.dataset import open_folder, read_parquet
 from spac.synthesis.generation import parse_size
+from tests.formats.labelled import save_photo
 
 COMMAND = "generate --species zebra --species rhino --count 8 --size 96x64 --seed 3"
 
@@ -25,6 +27,13 @@ def test_the_command_on_the_card_makes_the_same_data_without_torch(tmp_path):
         [sys.executable, "-c", script, *shlex.split(command)[1:], "--workers", "1"], cwd=tmp_path, check=True
     )
     assert open_folder(tmp_path / "DIR").contents == first.contents
+
+
+def test_the_backgrounds_folder_is_not_named(tmp_path):
+    site = save_photo(tmp_path / "rhino-valley/gate-7.jpg").parent
+    out = spac.generate("zebra", count=1, size=64, backgrounds=site, workers=1, out=tmp_path / "out")
+    published = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
+    assert b"--backgrounds" in published and b"rhino-valley" not in published and b"gate-7" not in published
 
 
 @pytest.mark.parametrize(("size", "sides"), [(512, (512, 512)), ("640x480", (640, 480)), ((64, 96), (64, 96))])

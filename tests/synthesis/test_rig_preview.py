@@ -49,3 +49,12 @@ def test_a_rig_whose_limbs_are_not_found_gets_a_mapping_to_fill_in(tmp_path):
     with pytest.raises(spac.SpacError, match="name its leg bones in"):
         spac.rig(snake)
     assert '#   "c"' in (tmp_path / "snake.mapping.toml").read_text()
+
+
+def test_a_users_picture_of_the_previews_name_is_kept(file, caplog):
+    mine = file.with_suffix(".preview.png")
+    mine.write_text("mine")
+    with pytest.raises(spac.SpacError, match="already holds"):
+        spac.rig(file)
+    rig_preview.leave_preview(file, file.parent)
+    assert mine.read_text() == "mine" and "is kept" in caplog.text

@@ -16,6 +16,7 @@ from spac.core.errors import SpacError
 
 MAX_BYTES = 512 * 2**20  # the file and those that it names, together
 MAX_ELEMENTS = 3_000_000  # in one array
+MAX_NUMBERS_READ = 300_000_000  # in all, since a small file can use one large array any number of times
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -54,6 +55,7 @@ class Document:
         self.path = path
         self.files: dict[Path, bytes] = {}
         self._buffers: dict[int, memoryview] = {}
+        self._numbers_read = 0
         if not path.is_file():
             raise SpacError(f"There is no file at {path}. Give the path of a .glb or .gltf file.")
         text, self._embedded = self._split(self._read(path))
@@ -92,6 +94,11 @@ class Document:
             )
         kind, width = np.dtype(_COMPONENTS[accessor["componentType"]]), _WIDTHS[accessor["type"]]
         shape = (accessor["count"], width)
+        self._numbers_read += accessor["count"] * width
+        if self._numbers_read > MAX_NUMBERS_READ:
+            raise SpacError(
+                f"{self.path.name} uses more than the limit of {MAX_NUMBERS_READ:,} numbers. Use a simpler model."
+            )
         values = self._strided(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
         if sparse := accessor.get("sparse"):
             row_kind = np.dtype(_COMPONENTS[sparse["indices"]["componentType"]])

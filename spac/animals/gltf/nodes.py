@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
@@ -21,6 +22,7 @@ STILL = {"translation": (0.0, 0.0, 0.0), "rotation": (0.0, 0.0, 0.0, 1.0), "scal
 
 MAX_TRIANGLES = 1_000_000
 MAX_BONES = 2_000
+MAX_PRIMITIVES = 2_000  # counted again for each node that shows them
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
@@ -114,7 +116,13 @@ class Primitive:
 
 def read_primitives(document: Document, nodes: Nodes) -> list[Primitive]:
     """Skinned primitives, and rigid ones that hang from a bone (eyes, horns, or helper shapes)."""
-    drawn = [(node, primitive) for node, primitive in _primitives(document, nodes) if _face_count(document, primitive)]
+    shown = list(islice(_primitives(document, nodes), MAX_PRIMITIVES + 1))
+    if len(shown) > MAX_PRIMITIVES:
+        raise SpacError(
+            f"{document.path.name} has more separate pieces than the limit of {MAX_PRIMITIVES:,}. "
+            "Export the animal alone, with its meshes joined."
+        )
+    drawn = [(node, primitive) for node, primitive in shown if _face_count(document, primitive)]
     skins = {node: document.json["nodes"][node].get("skin") for node, _ in drawn}
     skinned = [(node, part) for node, part in drawn if skins[node] is not None and "JOINTS_0" in part["attributes"]]
     if not skinned:

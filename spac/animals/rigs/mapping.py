@@ -3,22 +3,20 @@
 import difflib
 import json
 import math
-import tomllib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 from spac.core.animal import BODY_PLANS
 from spac.core.errors import SpacError
 from spac.core.pose import JOINTS, TRUNK
 from spac.core.skeleton import SKELETONS
+from spac.core.toml_files import read_toml
 
 FORMAT_VERSION = 1
 MAPPED_JOINTS = tuple(joint for joint in JOINTS if joint not in TRUNK)
 KEYPOINTS = SKELETONS["both"].keys
-_MAX_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -46,13 +44,7 @@ def read_mapping(path: Path, bone_names: Collection[str]) -> Mapping:
         advice = f"Did you mean {guess[0]!r}?" if guess else "Delete the file and run `spac rig` to see the choices."
         require(name in known, f"{name!r} is not {what}. {advice}")
 
-    require(path.stat().st_size <= _MAX_BYTES, "there is over 1 MB of text, so it is no mapping file. Delete it.")
-    try:
-        saved = tomllib.loads(normalize("NFC", path.read_text("utf-8-sig")))
-    except ValueError as error:
-        raise SpacError(
-            f"Cannot read {path}: {error}. Save it as UTF-8 text, with names in straight quotes."
-        ) from error
+    saved = read_toml(path)
     require(saved.pop("format_version", 1) == FORMAT_VERSION, "format_version is not 1. Upgrade SPAC to read it.")
     for key in saved:
         require_known(key, ("species", "plan", "height", "bones", "nudges"), "a setting")

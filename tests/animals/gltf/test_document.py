@@ -117,6 +117,7 @@ def test_a_file_cut_short_is_damaged(tmp_path_factory, share):
     [
         (document, "MAX_BYTES"),
         (document, "MAX_ELEMENTS"),
+        (document, "MAX_NUMBERS_READ"),
         (nodes, "MAX_TRIANGLES"),
         (nodes, "MAX_BONES"),
         (coats, "MAX_TEXTURE_PIXELS"),
@@ -126,6 +127,15 @@ def test_files_past_a_limit_are_refused(toy, tmp_path, monkeypatch, module, limi
     toy.tubes({"head": HORSE["head"]}, {"pbrMetallicRoughness": {"baseColorTexture": toy.texture(np.zeros((4, 4, 3)))}})
     monkeypatch.setattr(module, limit, 10)
     with pytest.raises(SpacError, match=r"limit|over 10 pixels"):
+        load_rig(toy.save(tmp_path / "toy.glb"))
+
+
+def test_a_mesh_that_is_shown_endlessly_is_refused_unread(toy, tmp_path, monkeypatch):
+    toy.json["meshes"][0]["primitives"] *= 1000
+    toy.json["nodes"] += [toy.json["nodes"][-1]] * 15_000
+    toy.json.pop("scenes", None)
+    monkeypatch.delattr(nodes, "_face_count")
+    with pytest.raises(SpacError, match="separate pieces"):
         load_rig(toy.save(tmp_path / "toy.glb"))
 
 
