@@ -24,7 +24,9 @@ NOTES = (
 )
 
 
-def starter(*, out: str | Path, workers: int | None = None, scale: float = 1.0) -> TrainingReport:
+def starter(
+    *, out: str | Path, workers: int | None = None, scale: float = 1.0, device: str | None = None
+) -> TrainingReport:
     """Render into `out` and train `out/model`. The same call resumes. `scale` multiplies renders, steps and time."""
     if not 0 < scale <= 100:
         raise SpacError(f"--scale must be above 0 and at most 100, not {scale}.")
@@ -39,6 +41,7 @@ def starter(*, out: str | Path, workers: int | None = None, scale: float = 1.0) 
         steps=max(1, round(STEPS * scale)),
         minutes=MOST_MINUTES * scale,
         recipe=RECIPE,
+        device=device,
     )
     config_file = out / "model" / CONFIG_FILE
     config = json.loads(config_file.read_bytes())

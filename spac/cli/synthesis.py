@@ -63,6 +63,7 @@ def stylize(**options: Any) -> None:
 
 def add_style_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--style", choices=STYLES, help="how renders are repainted; the last two download models")
+    parser.add_argument("--device", help="where networks run: cpu, cuda or mps (default: the best one here)")
     add = parser.add_argument_group("painting, for controlnet and bi-controlnet").add_argument
     switch = argparse.BooleanOptionalAction
     add("--preset", choices=PRESETS, help="default: 512 px, 20 steps; paper: 768 px, 40 steps; fast: 4 steps")

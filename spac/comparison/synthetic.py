@@ -66,9 +66,11 @@ def paper_sets(
 
 
 def _repaint(plain: Path, out: Path, settings: StyleSettings, *, need_gpu: bool) -> Path:
+    from spac.models.devices import why_no_gpu
     from spac.styling.readiness import why_no_diffusion
 
-    if settings.diffuses and (reason := why_no_diffusion(settings, need_gpu=need_gpu)):
+    no_gpu = why_no_gpu(settings.device) if need_gpu else None
+    if settings.diffuses and (reason := why_no_diffusion(settings, no_gpu=no_gpu)):
         raise SpacError(reason)
     from spac.synthesis.generation import stylize
 

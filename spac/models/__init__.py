@@ -42,12 +42,13 @@ def load_model(source: str | Path = "starter", device: "str | torch.device | Non
         from spac.models.onnx_model import OnnxModel
 
         return OnnxModel(source)
-    from spac.models.devices import choose_device
+    from spac.models.devices import choose_device, explaining_full_gpu
     from spac.models.loading import read_model
     from spac.models.third_party import Headless
 
     target, model = choose_device(device), read_model(source)
     if isinstance(model, Headless):
         raise SpacError(f"{source} cannot predict animal keypoints: {model.reason}")
-    model.network.to(target).eval()
+    with explaining_full_gpu():
+        model.network.to(target).eval()
     return model

@@ -147,7 +147,8 @@ def _join_layers(state: State) -> None:
         if ".q." in name:
             state[name.replace(".q.", ".qkv.")] = torch.cat([state[name.replace(".q.", f".{x}.")] for x in "qkv"])
         elif ".fc2." in name and (expert := name.replace(".fc2.", f".experts.{AP10K_EXPERT}.")) in state:
-            state[name] = torch.cat([state[name], state[expert]])
+            # A split file has an expert merged already, and is wide enough.
+            state[name] = torch.cat([state[name], state[expert]])[: len(state["patches.weight"])]
 
 
 def _lay_out_positions(state: State, is_vitpose: bool, image_size: tuple[int, int], weights: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import pickletools
 import zipfile
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -20,7 +21,8 @@ from spac.models.network import State
 LOCAL_BACKBONES = "SPAC_BACKBONES"  # a folder of model folders, each named as on the Hub without its owner
 PREPROCESSOR_FILE = "preprocessor_config.json"
 _WEIGHT_FILES = (WEIGHTS_FILE, "pytorch_model.bin")
-_BOOKKEEPING = ("numpy.", "mmengine.", "mmcv.", "builtins.getattr")
+_BOOKKEEPING = ("numpy.", "mmengine.", "mmcv.", "builtins.getattr", "builtins.bytes")
+_OLD_FORMAT_PICKLES = 4  # a magic number, a version, notes on the machine, and the checkpoint
 
 
 def find_weights(source: str | Path, beside: Sequence[str] = (), *, refresh: bool = False) -> Path:
@@ -102,12 +104,22 @@ class _Inert:
     def __setstate__(self, state: object) -> None: ...
 
 
+def _globals_in(path: Path) -> list[str]:
+    """The classes and functions that a checkpoint names, found without unpickling it."""
+    if zipfile.is_zipfile(path):
+        return torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    with path.open("rb") as file:  # torch's older format, in which mmpose publishes
+        steps = (step for _ in range(_OLD_FORMAT_PICKLES) for step in pickletools.genops(file))
+        named = {str(argument) for code, argument, _ in steps if code.name == "GLOBAL"}
+    return [name.replace("__builtin__", "builtins").replace(" ", ".") for name in named]
+
+
 def read_tensors(path: Path) -> tuple[State, dict[str, Any]]:
     """A file's tensors, and mmpose's `meta` notes if it has them."""
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path), {}
-        named = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
+        named = _globals_in(path)
         stand_ins: list[Any] = [
             (OrderedDict if name.endswith("Dict") else _Inert, name) for name in named if name.startswith(_BOOKKEEPING)
         ]

@@ -20,7 +20,7 @@ from spac.core.outputs import write_whole
 from spac.core.skeleton import Skeleton
 from spac.models import heatmaps
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE, ModelConfig
-from spac.models.devices import autocast, fastest_dtype
+from spac.models.devices import autocast, explaining_full_gpu, fastest_dtype
 from spac.models.network import PoseNetwork
 
 Network = Callable[[Tensor], Tensor]
@@ -110,7 +110,7 @@ class PoseModel:
     def _output(self, run: Network, crops: Tensor) -> Tensor:
         if self.network.training:
             self.network.eval()
-        with torch.no_grad(), autocast(self.device, fastest_dtype(self.device)):
+        with explaining_full_gpu(), torch.no_grad(), autocast(self.device, fastest_dtype(self.device)):
             return run(crops.permute(0, 3, 1, 2).float())
 
     def save(self, folder: str | Path) -> None:

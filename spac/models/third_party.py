@@ -3,6 +3,7 @@
 Human COCO and AP-10K both have 17 keypoints, so a head is used only when something states its keypoints' names.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from spac.core.skeleton import AP10K, Skeleton
 from spac.models.backbones import AP10K_EXPERT, backbone_name, hrnet_state, transformer_state
 from spac.models.checkpoints import read_beside, read_tensors
 from spac.models.config import NO_WEIGHTS, ModelConfig
+from spac.models.head_skeletons import HEAD_SKELETONS
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import READOUT, PoseNetwork, State
 from spac.models.pose_model import PoseModel
@@ -25,8 +27,9 @@ _HEAD_LAYERS = {
     "deconv1": "trunk.0", "batchnorm1": "trunk.1", "deconv2": "trunk.3", "batchnorm2": "trunk.4", "conv": "readout.0",
     "deconv_layers": "trunk", "final_layer": "readout.0",
 }  # fmt: skip
-
-
+_ANIMAL_EXPERTS = (AP10K_EXPERT, AP10K_EXPERT + 1)  # APT-36K has the keypoints of AP-10K
+_SPLIT_FILES = ("ap10k", "apt36k")
+_PUBLISHED_NAME = re.compile(rf"_({'|'.join(HEAD_SKELETONS)})[_-](\d+)x(\d+)")  # a dataset, height and width
 _HUMAN_JOINTS = {"left_wrist", "left_ankle"}
 _PRIMATE_DATA = re.compile("macaque|monkey|chimp|primate", re.IGNORECASE)
 
@@ -42,7 +45,8 @@ class Headless:
 def read_foreign(weights: Path) -> PoseModel | Headless:
     """Convert a checkpoint to our network."""
     tensors, meta = read_tensors(weights)
-    prefixes = (_AP10K_HEAD, "keypoint_head.", "head.")
+    merged = _merged_expert(tensors)
+    prefixes = (*([_AP10K_HEAD] if merged is None else []), "keypoint_head.", "head.")
     prefix = next((prefix for prefix in prefixes if any(name.startswith(prefix) for name in tensors)), "")
     head = _head_state(tensors, prefix)
     if f"{READOUT}0.weight" not in head:
@@ -51,18 +55,30 @@ def read_foreign(weights: Path) -> PoseModel | Headless:
     count = len(head[f"{READOUT}0.weight"])
     note = weights.with_suffix(".keypoints.txt")
     if note.is_file():
-        names = listed_names(note, count)
-    elif prefix == _AP10K_HEAD:
-        names = list(AP10K.names)
+        skeleton = Skeleton.from_names(listed_names(note, count))
+    elif prefix == _AP10K_HEAD or merged in _ANIMAL_EXPERTS:
+        skeleton = AP10K
     else:
-        # ViTPose+ with a single head has kept its first, which is human whatever the labels say.
-        names = [] if any(".experts." in name for name in tensors) else stated_names(read_beside(weights), meta)
-        if reason := objection(names, count, meta):
+        # Any other ViTPose+ head is human, whatever the labels say.
+        stated = None if any(".experts." in name for name in tensors) else stated_skeleton(weights, meta)
+        if reason := objection(stated, count, meta):
             advice = f"If they are an animal's, list their names in {note}, one to a line. It can also be an --init."
             return Headless(network, f"{reason} {advice}")
-    skeleton = Skeleton.from_names(names)
-    skeleton = AP10K if skeleton.keys == AP10K.keys else skeleton
+        assert stated is not None
+        skeleton = stated
+    skeleton = next((known for known in HEAD_SKELETONS.values() if known.keys == skeleton.keys), skeleton)
     return PoseModel(network, skeleton, mirrorable=not unmirrorable_names(skeleton))
+
+
+def _merged_expert(tensors: State) -> int | None:
+    """Which expert ViTPose+'s splitting script joined to the shared layers, if it left the experts in the file."""
+    layer = "backbone.blocks.0.mlp"
+    for number in itertools.count():
+        if (expert := tensors.get(f"{layer}.experts.{number}.weight")) is None:
+            break
+        if expert.equal(tensors[f"{layer}.fc2.weight"][-len(expert) :]):
+            return number
+    return None
 
 
 def _head_state(tensors: State, prefix: str) -> State:
@@ -80,7 +96,8 @@ def _network(tensors: State, head: State, meta: dict[str, Any], weights: Path) -
     if any(name.startswith("backbone.stage4.") for name in tensors):
         state, shape = hrnet_state(tensors), None
         unbiased = re.search(r"UDPHeatmap|use_udp\s*=\s*True", mmpose_recipe(meta))
-        config = ModelConfig(f"hrnet-w{channels}", NO_WEIGHTS, grid="corners" if unbiased else "origins")
+        (width, height), grid = _mmpose_crop(weights, meta), "corners" if unbiased else "origins"
+        config = ModelConfig(f"hrnet-w{channels}", NO_WEIGHTS, size=height, aspect=width / height, grid=grid)
     else:
         state, shape = transformer_state(tensors, weights)
         if shape.patch != 16 or read_beside(weights).get("scale_factor", 4) != 4:
@@ -111,20 +128,49 @@ def mmpose_recipe(meta: dict[str, Any]) -> str:
     return str(meta.get("cfg") or meta.get("config") or "")
 
 
-def stated_names(config: dict[str, Any], meta: dict[str, Any]) -> list[str]:
-    """The names that transformers' config or mmpose's notes give, if any."""
-    labels = config.get("id2label") or (meta.get("dataset_meta") or {}).get("keypoint_id2name")
-    if labels:
-        return [str(labels[index]) for index in sorted(labels, key=int)]
-    datasets = set(re.findall(r"type\s*=\s*['\"](\w+)Dataset['\"]", mmpose_recipe(meta)))
-    return list(AP10K.names) if datasets and datasets <= {"AnimalAP10K", "AP10K"} else []
+def _mmpose_crop(weights: Path, meta: dict[str, Any]) -> tuple[int, int]:
+    """The width and height that an HRNet was trained at. Its tensors do not tell."""
+    if sides := re.search(r"(?:image|input)_size\s*=\s*[\[(]\s*(\d+),\s*(\d+)", mmpose_recipe(meta)):
+        return int(sides[1]), int(sides[2])
+    if published := _PUBLISHED_NAME.search(weights.stem):
+        return int(published[3]), int(published[2])
+    return (192, 256) if _mmpose_dataset(weights, meta) == "macaque" else (256, 256)
 
 
-def objection(names: list[str], count: int, meta: dict[str, Any]) -> str | None:
-    """Why a head with these stated names cannot be taken for an animal's."""
-    if len(names) != count or names[0] == "LABEL_0":
+def _mmpose_dataset(weights: Path, meta: dict[str, Any]) -> str | None:
+    """What the head was trained on: from mmpose's notes, or else the name under which such a file is published."""
+    if name := (meta.get("dataset_meta") or {}).get("dataset_name"):
+        return str(name)
+    kinds = re.findall(r"type\s*=\s*['\"](?:Animal(?!Pose))?(\w+)Dataset['\"]", mmpose_recipe(meta))
+    datasets = {kind.lower() for kind in kinds}
+    if len(datasets) == 1:
+        return datasets.pop()
+    if weights.stem in _SPLIT_FILES and (not datasets or "ap10k" in datasets):
+        return "ap10k"
+    published = _PUBLISHED_NAME.search(weights.stem)
+    return published[1] if published and not datasets else None
+
+
+def stated_skeleton(weights: Path, meta: dict[str, Any]) -> Skeleton | None:
+    """The keypoints that transformers' config or mmpose's notes give, if any."""
+    notes = meta.get("dataset_meta") or {}
+    labels = read_beside(weights).get("id2label") or notes.get("keypoint_id2name")
+    known = HEAD_SKELETONS.get(_mmpose_dataset(weights, meta) or "")
+    if not labels:
+        return known
+    names = [str(labels[index]) for index in sorted(labels, key=int)]
+    if known is HEAD_SKELETONS["atrw"]:
+        names = ["root_of_tail" if name == "tail" else name for name in names]
+    return Skeleton.from_names(names, notes.get("skeleton_links") or ())
+
+
+def objection(stated: Skeleton | None, count: int, meta: dict[str, Any]) -> str | None:
+    """Why a head with these stated keypoints cannot be taken for an animal's."""
+    if stated is None or len(stated) != count or stated.names[0] == "LABEL_0":
         return f"nothing in it shows that its {count} keypoints are an animal's, and most such heads are human."
-    keys = set(Skeleton.from_names(names).keys)
+    if stated is HEAD_SKELETONS["macaque"]:  # the names of COCO's people
+        return None
+    keys = set(stated.keys)
     dataset = str((meta.get("dataset_meta") or {}).get("dataset_name"))
     if keys >= _HUMAN_JOINTS and not any("tail" in key for key in keys) and not _PRIMATE_DATA.search(dataset):
         return "its keypoints are human."

@@ -14,7 +14,11 @@ from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.rendering.camera import Camera
 
-_GL_ADVICE = "On Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1 libgl1-mesa-dri"
+_GL_ADVICE = (
+    "On Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1 libgl1-mesa-dri"
+    if sys.platform == "linux"
+    else "Rendering needs a desktop session, not a remote shell, and a graphics driver with OpenGL 4.1."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,8 @@ def start_opengl() -> tuple[ModuleType, Any]:
         return int(names[0])
 
     pyrender.texture.glGenTextures = new_texture
+    # On macOS it would draw at twice the size and shrink the result, which blends the ids of neighbouring animals.
+    renderer._renderer.dpscale = 1
     return pyrender, renderer
 
 

@@ -18,7 +18,7 @@ from spac.core.errors import SpacError
 from spac.core.sample import Sample
 from spac.styling import controls
 from spac.styling.controls import EdgeMaps, Size
-from spac.styling.networks import Networks
+from spac.styling.networks import RESERVED_BYTES, Networks
 from spac.styling.presets import PaintRecipe
 from spac.styling.settings import StyleSettings
 
@@ -30,7 +30,6 @@ _COMPILED_SHAPES = 128  # the UNet's blocks come in more shapes than torch.compi
 
 
 _LARGEST_BATCH = 16
-_RESERVED_BYTES = 1.5e9  # for decoding, and for the guard's model
 _BYTES_PER_PIXEL = 800  # for each byte of the weights' type: half as much again as an H100 was seen to use
 
 
@@ -50,8 +49,9 @@ class DiffusionStylizer:
         self._settings, self._recipe = settings, settings.recipe
         self._pipeline, self._edges = networks.pipeline, networks.edges
         self._embedding = lru_cache(_REMEMBERED_PROMPTS)(self._embed)
-        self.device: torch.device = self._pipeline.device
-        self.batch_size = self._recipe.batch_size or fitting_batch_size(self._recipe, self.device, self._pipeline.dtype)
+        self.device: torch.device = self._pipeline._execution_device  # offloaded networks rest on the CPU
+        resting = self._pipeline.device
+        self.batch_size = self._recipe.batch_size or fitting_batch_size(self._recipe, resting, self._pipeline.dtype)
         tune(self._pipeline, compile_blocks=settings.compile)
 
     def paint(self, requests: Sequence[Request]) -> list[Array | None]:
@@ -147,7 +147,7 @@ def fitting_batch_size(recipe: PaintRecipe, device: torch.device, dtype: torch.d
     """As many pictures as the GPU's free memory holds. One picture already keeps a CPU or an Apple GPU busy."""
     if device.type != "cuda":
         return 1
-    spare = torch.cuda.mem_get_info(device)[0] - _RESERVED_BYTES
+    spare = torch.cuda.mem_get_info(device)[0] - RESERVED_BYTES
     fitting = spare / (_BYTES_PER_PIXEL * dtype.itemsize * recipe.resolution**2)
     return max(1, min(_LARGEST_BATCH, int(fitting)))
 

@@ -1,6 +1,7 @@
 """The diffusion and HED networks, from the Hub or from folders. Whatever fails to load stops the run, by name."""
 
 import hashlib
+import logging
 import re
 import sys
 from collections import OrderedDict
@@ -27,6 +28,9 @@ from spac.core.errors import SpacError
 from spac.core.sources import announce_download, hub_hint, hub_id, is_hub_id
 from spac.styling.presets import HED_FILE, LORA_FILE, PaintRecipe
 
+log = logging.getLogger(__name__)
+
+RESERVED_BYTES = 1.5e9  # of the GPU's memory: for decoding, and for the guard's model
 _REMEMBERED_MAPS = 256
 _LONGEST_REASON = 200
 
@@ -83,13 +87,24 @@ def load_networks(recipe: PaintRecipe, device: torch.device) -> Networks:
         )
         if decoder:
             pipeline.vae = decoder
-        pipeline.to(device)
+        fits = _fits(pipeline, device)
+        pipeline.to(device if fits else "cpu")
     _require_one_family(pipeline, recipe)
     with _quietly():
         if recipe.lora:
             _merge_lora(pipeline, recipe.lora)
         pipeline.scheduler = getattr(diffusers, recipe.scheduler).from_config(pipeline.scheduler.config)
+    if not fits:
+        log.warning("The GPU is too small for all the networks at once. They will take turns on it, which is slower.")
+        pipeline.enable_model_cpu_offload(device=device)
     return Networks(pipeline, edges)
+
+
+def _fits(pipeline: Any, device: torch.device) -> bool:
+    """Whether the GPU has room for every network, and for the work."""
+    networks = [part for part in pipeline.components.values() if isinstance(part, torch.nn.Module)]
+    weights = sum(tensor.nbytes for network in networks for tensor in network.parameters())
+    return device.type != "cuda" or weights + RESERVED_BYTES <= torch.cuda.mem_get_info(device)[0]
 
 
 def load_edge_detector(source: str | Path, device: torch.device | str = "cpu") -> EdgeDetector:
@@ -162,6 +177,8 @@ def _loading(source: str, flag: str) -> Iterator[str]:
         raise SpacError(f"Cannot load {source}: there is no such file or folder. {advice}{hub_hint(source)}")
     try:
         yield hub_id(source)
+    except torch.OutOfMemoryError:  # no fault of the model's
+        raise
     # Four libraries read these files, and their errors share no base class.
     except Exception as error:
         first_sentence = re.split(r"\.\s", str(error))[0].rstrip(".") or type(error).__name__

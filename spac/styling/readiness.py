@@ -12,13 +12,13 @@ _TELLING_FILES = {"diffusion_model": "model_index.json", "hed": HED_FILE, "lora"
 _TIMEOUT_SECONDS = 5
 
 
-def why_no_diffusion(settings: StyleSettings, *, need_gpu: bool = True) -> str | None:
-    """One line on what stands in the way, or None. It asks the Hub once for each model that is not on disk."""
-    if need_gpu:
-        import torch
+def why_no_diffusion(settings: StyleSettings, *, no_gpu: str | None = None) -> str | None:
+    """One line on what stands in the way, or None. It asks the Hub once for each model that is not on disk.
 
-        if not torch.accelerator.is_available():
-            return "This machine has no GPU, and diffusion on a CPU takes minutes for each picture."
+    Give the reason `no_gpu` if a CPU will not do and there is nothing else.
+    """
+    if no_gpu:
+        return f"Diffusion on a CPU takes minutes for each picture. {no_gpu}"
     for role, source in settings.recipe.models.items():
         if not _within_reach(source, _TELLING_FILES.get(role, "config.json")):
             return f"The model {source} is not on this machine and cannot be downloaded."

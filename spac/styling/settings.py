@@ -53,6 +53,7 @@ class StyleSettings:
     attempts: int = 3  # paintings of one sample before it is dropped
     batch_size: int | None = None
     compile: bool = False
+    device: str | None = None  # "cpu", "cuda" or "mps"; by default the best one here
 
     def __post_init__(self) -> None:
         for kind, name, known in (("style", self.style, STYLES), ("preset", self.preset, PRESETS)):
@@ -63,7 +64,7 @@ class StyleSettings:
                 raise SpacError(f"{_flag(name)} must be from {low} to {high}, not {value}.")
         if self.diffuses:
             self._check_recipe()
-        elif idle := [field.name for field in fields(self)[1:] if getattr(self, field.name) != field.default]:
+        elif idle := [field.name for field in fields(self)[1:-1] if getattr(self, field.name) != field.default]:
             raise SpacError(f"{_flag(idle[0])} has no effect on the style {self.style}. Add --style bi-controlnet.")
 
     def _check_recipe(self) -> None:
@@ -101,7 +102,7 @@ class StyleSettings:
     def describe(self) -> dict[str, Any]:
         """JSON values for manifests and cards, with no local paths.
 
-        Batch size and compilation are left out, so that a run can resume on another machine.
+        Batch size, compilation and the device are left out, so that a run can resume on another machine.
         """
         if not self.diffuses:
             return {"style": self.style, "models": []}

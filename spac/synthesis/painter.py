@@ -85,7 +85,7 @@ class Painter:
         return self._thread.submit(self._stylizer.edge_maps, sample).result()
 
     def _state_time(self, count: int) -> None:
-        log.warning("There is no GPU. Timing two diffusion steps on the CPU...")
+        log.warning("No GPU is in use. Timing two diffusion steps on the CPU...")
         request = self._request(_Job(_blank_render(self.settings.recipe.resolution)))
         seconds = self._stylizer.seconds_per_picture(request)
         log.warning(
@@ -180,11 +180,12 @@ def _blank_render(side: int) -> Sample:
 
 
 def _load_stylizer(settings: StyleSettings) -> "DiffusionStylizer":
-    from spac.models.devices import choose_device
+    from spac.models.devices import choose_device, explaining_full_gpu
     from spac.styling.diffusion import DiffusionStylizer
     from spac.styling.networks import load_networks
 
-    return DiffusionStylizer(settings, load_networks(settings.recipe, choose_device()))
+    with explaining_full_gpu():
+        return DiffusionStylizer(settings, load_networks(settings.recipe, choose_device(settings.device)))
 
 
 def load_guard(settings: StyleSettings, device: str | None = None) -> LabelGuard:

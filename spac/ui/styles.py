@@ -53,10 +53,12 @@ class Styles:
         return Painting(painted.image if painted else None, edges)
 
     def _prepare(self, *, insist: bool) -> None:
+        from spac.models.devices import why_no_gpu
         from spac.styling.networks import load_edge_detector
         from spac.styling.readiness import why_no_diffusion
 
-        self.why_no_diffusion = why_no_diffusion(self._settings, need_gpu=not insist)
+        no_gpu = None if insist else why_no_gpu(self._settings.device)
+        self.why_no_diffusion = why_no_diffusion(self._settings, no_gpu=no_gpu)
         if insist and self.why_no_diffusion:
             raise SpacError(self.why_no_diffusion)
         try:
@@ -71,11 +73,12 @@ class Styles:
     @cached_property
     def _painters(self) -> dict[str, Painter]:
         """One for each diffusion style, on the same networks."""
-        from spac.models.devices import choose_device
+        from spac.models.devices import choose_device, explaining_full_gpu
         from spac.styling.diffusion import DiffusionStylizer
         from spac.styling.networks import load_networks
 
-        networks = load_networks(self._settings.recipe, choose_device())
+        with explaining_full_gpu():
+            networks = load_networks(self._settings.recipe, choose_device(self._settings.device))
         each = (replace(self._settings, style=style, batch_size=1) for style in DIFFUSION_STYLES)
         return {one.style: Painter(one, stylizer=DiffusionStylizer(one, networks)) for one in each}
 

@@ -100,7 +100,10 @@ def test_a_human_head_never_passes_as_an_animal_one(tmp_path, names, options):
     assert isinstance(read_model(tmp_path), Headless)
 
 
-def test_the_original_vitpose_plus_gives_its_ap10k_expert_and_head(tmp_path):
+@pytest.fixture(scope="module")
+def vitpose_plus(tmp_path_factory):
+    """transformers' network with the AP-10K head, and all of it as the original names it."""
+    tmp_path = tmp_path_factory.mktemp("vitpose")
     theirs = vitpose(AP10K.names, num_experts=6, part_features=8, layer_norm_eps=1e-6)
     theirs.save_pretrained(tmp_path)
     saved, original = load_file(tmp_path / "model.safetensors"), {}
@@ -114,8 +117,32 @@ def test_the_original_vitpose_plus_gives_its_ap10k_expert_and_head(tmp_path):
         if name.startswith("associate"):
             for other in ("keypoint_head", *(f"associate_keypoint_heads.{index}" for index in (0, 1, 3, 4))):
                 original[name.replace("associate_keypoint_heads.2", other)] = torch.ones_like(tensor)
-    torch.save({"state_dict": original}, tmp_path / "vitpose+_small.pth")
-    model = load_model(tmp_path / "vitpose+_small.pth", "cpu")
+    return theirs, original
+
+
+def split(original, expert, keep_experts):
+    """What ViTPose+'s splitting script leaves. Its later version drops the experts and the other heads."""
+    state = dict(original)
+    for name, tensor in original.items():
+        if "mlp.fc2" in name:
+            state[name] = torch.cat([tensor, original[name.replace("fc2", f"experts.{expert}")]])
+        if name.startswith(head := f"associate_keypoint_heads.{expert - 1}"):
+            state[name.replace(head, "keypoint_head")] = tensor
+    return {name: t for name, t in state.items() if keep_experts or not ("expert" in name or "associate" in name)}
+
+
+def test_a_human_split_of_vitpose_plus_is_refused(tmp_path, vitpose_plus):
+    torch.save({"state_dict": split(vitpose_plus[1], 0, keep_experts=True)}, tmp_path / "coco.pth")
+    assert isinstance(read_model(tmp_path / "coco.pth"), Headless)
+
+
+@pytest.mark.parametrize(("name", "keep_experts"), [("whole.pth", None), ("renamed.pth", True), ("ap10k.pth", False)])
+def test_the_original_vitpose_plus_gives_its_ap10k_expert_and_head(tmp_path, vitpose_plus, name, keep_experts):
+    theirs, original = vitpose_plus
+    state = original if keep_experts is None else split(original, 3, keep_experts)
+    recipe = "dict(type='TopDownCocoDataset'), dict(type='AnimalAP10KDataset')"
+    torch.save({"state_dict": state, "meta": {"config": recipe}}, tmp_path / name)
+    model = load_model(tmp_path / name, "cpu")
     assert model.skeleton == AP10K
     compare(model.network, model.network, lambda x: LOGIT_SCALE * theirs(x, dataset_index=torch.tensor([3])).heatmaps)
 
@@ -163,6 +190,28 @@ def test_older_mmpose_files_need_their_config_or_a_list_of_names(tmp_path, hrnet
     assert model.skeleton.names[:2] == ("p0", "p1") and not model.mirrorable
 
 
+@pytest.mark.parametrize(
+    ("name", "meta", "third", "crop"),
+    [
+        ("hrnet_w32_macaque_256x192-f7e9e04f_20210407", {}, "right_eye", (192, 256)),
+        ("a", {"config": "dict(image_size=[192, 256]), dict(type='AnimalMacaqueDataset')"}, "right_eye", (192, 256)),
+        ("a", {"config": "type='AnimalPoseDataset'"}, "L_EarBase", (256, 256)),
+        ("a", {"config": "type='AnimalHorse10Dataset'"}, "Nearknee", (256, 256)),
+        ("a", {"cfg": "input_size=(\n 128,\n 128,\n), type='ATRWDataset'"}, "nose", (128, 128)),
+    ],
+)
+def test_mmpose_s_animal_heads_are_known_in_the_format_it_publishes(tmp_path, hrnet, name, meta, third, crop):
+    count = {"right_eye": 17, "L_EarBase": 20, "Nearknee": 22, "nose": 15}[third]
+    head = torch.nn.Conv2d(18, count, 1).state_dict(prefix="head.final_layer.")
+    meta = meta | {"dataset_meta": {"sigmas": np.ones(count), "none": np.zeros(0)}, "seed": np.int64(1)}
+    path = tmp_path / f"{name}.pth"
+    torch.save({"state_dict": hrnet[2] | head, "meta": meta}, path, _use_new_zipfile_serialization=False)
+    model = load_model(path, "cpu")
+    assert (len(model.skeleton), model.skeleton.names[2], model.config.crop_size) == (count, third, crop)
+    assert {index for edge in model.skeleton.edges for index in edge} == set(range(count))
+    assert model.mirrorable == (third != "Nearknee")
+
+
 def test_timm_weights_start_an_hrnet(tmp_path, hrnet):
     save_file(hrnet[0].state_dict(), tmp_path / "model.safetensors")
     network = new_network(ModelConfig("hrnet-w18", tmp_path, size=64), 3)
@@ -185,7 +234,8 @@ def test_a_vit_keeps_its_own_pixel_range(tmp_path):
         ({"a": torch.ones(1)}, "is not a SPAC"),
     ],
 )
-def test_other_pickles_are_refused(tmp_path, content, message):
-    torch.save(content, tmp_path / "a.pth")
+@pytest.mark.parametrize("zipped", [True, False])
+def test_other_pickles_are_refused(tmp_path, content, message, zipped):
+    torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=zipped)
     with pytest.raises(SpacError, match=message):
         load_model(tmp_path / "a.pth")

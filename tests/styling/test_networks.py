@@ -16,6 +16,7 @@ from spac.styling.diffusion import fitting_batch_size
 from spac.styling.networks import EdgeDetector, hed_module, load_edge_detector, load_networks
 from spac.styling.presets import HED_FILE, LORA_FILE, MODEL_ROLES, PRESETS, STABLE_DIFFUSION
 from spac.styling.settings import StyleSettings
+from spac.synthesis.painter import Painter
 from tests.styling.tiny_models import tiny_folders, tiny_settings
 
 
@@ -103,8 +104,27 @@ def test_readiness_names_the_obstacle(monkeypatch, tmp_path):
 
     monkeypatch.setattr(readiness, "get_hf_file_metadata", refuse)
     monkeypatch.setattr(readiness, "try_to_load_from_cache", lambda *arguments: None)
-    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
-    assert "no GPU" in readiness.why_no_diffusion(tiny_settings())
-    assert readiness.why_no_diffusion(tiny_settings(preset="fast", depth=True), need_gpu=False) is None
-    assert STABLE_DIFFUSION in readiness.why_no_diffusion(StyleSettings("controlnet"), need_gpu=False)
-    assert str(tmp_path) in readiness.why_no_diffusion(tiny_settings(hed=tmp_path), need_gpu=False)
+    assert "no GPU" in readiness.why_no_diffusion(tiny_settings(), no_gpu="There is no GPU.")
+    assert readiness.why_no_diffusion(tiny_settings(preset="fast", depth=True)) is None
+    assert STABLE_DIFFUSION in readiness.why_no_diffusion(StyleSettings("controlnet"))
+    assert str(tmp_path) in readiness.why_no_diffusion(tiny_settings(hed=tmp_path))
+
+
+def test_networks_take_turns_on_a_small_gpu(monkeypatch):
+    offloaded = []
+    monkeypatch.setattr("spac.styling.networks.load_edge_detector", lambda *_: None)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1e9, 2e9))
+    monkeypatch.setattr(
+        "diffusers.DiffusionPipeline.enable_model_cpu_offload", lambda _, device: offloaded.append(device.type)
+    )
+    assert load_networks(tiny_settings().recipe, torch.device("cuda")).pipeline.device.type == "cpu"
+    assert offloaded == ["cuda"]
+
+
+def test_a_full_gpu_is_not_blamed_on_the_model(monkeypatch):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("diffusers.DiffusionPipeline.to", full)
+    with pytest.raises(SpacError, match=r"^The GPU is out of memory"):
+        Painter(tiny_settings())

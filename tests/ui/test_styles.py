@@ -48,7 +48,7 @@ def test_a_rejected_painting_is_not_replaced_by_the_render(tmp_path, monkeypatch
 
 
 def test_without_a_gpu_edges_work_and_diffusion_says_why_not(monkeypatch):
-    monkeypatch.setattr("torch.accelerator.is_available", lambda: False)
+    monkeypatch.setattr("spac.models.devices.why_no_gpu", lambda _: "This machine has no GPU.")
     monkeypatch.setattr("spac.ui.styles._PREVIEW_RESOLUTION", 64)
     styles = Styles(**tiny_options(style=None))
     assert "no GPU" in styles.why_no_diffusion and styles.names == ["plain", "harmonize"]
