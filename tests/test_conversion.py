@@ -35,3 +35,9 @@ def test_converting_and_checking_never_import_torch(tmp_path):
         "import spac, sys; spac.check(spac.convert('labels.json', to='hub', out='hub')); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False\n"
+
+
+def test_predictions_become_labels_only_when_asked(tmp_path):
+    guesses = save_json(tmp_path / "guesses.json", coco(keypoint_scores=[0.9] * 3))
+    assert main(["convert", str(guesses), "--to", "coco", "--out", str(tmp_path / "out"), "--accept-predictions"]) == 0
+    assert len(spac.read_dataset(tmp_path / "out").without_predictions()) == 1

@@ -7,7 +7,7 @@ import numpy as np
 from spac.checking.report import Problem
 from spac.checking.sides import mirror_problems, swap_clues
 from spac.core.arrays import Array
-from spac.core.dataset import Dataset
+from spac.core.dataset import Dataset, Record
 from spac.core.keypoints import Keypoints
 
 _FAR_FROM_BOX = 0.5  # of the box's longer side
@@ -26,6 +26,8 @@ def label_problems(dataset: Dataset, sizes: Sequence[tuple[int, int] | None]) ->
             found.setdefault(int(owners[animal]), {}).update(dict.fromkeys(labels[flags[animal]]))
         return [(index, f"{records[index].name}: {', '.join(about)}") for index, about in found.items()]
 
+    if found := _listed_twice(records):
+        yield Problem("repeated", "Pictures that are listed twice", "Keep one entry, with all of its animals.", found)
     frames = np.array([size or (np.inf, np.inf) for size in sizes], float)[owners, None]
     outside = np.any((keypoints.xy < 0) | (keypoints.xy > frames), axis=2)
     if found := pictures(outside, names):
@@ -52,6 +54,18 @@ def prediction_problems(dataset: Dataset) -> Iterator[Problem]:
     if found := [(at, f"{name}: {some.sum()} of {len(some)} animals") for at, name, some in counts if some.any()]:
         advice = "They are not labels until a person accepts them."
         yield Problem("predicted", "Pictures with a model's predictions or proposals", advice, found)
+
+
+def _listed_twice(records: Sequence[Record]) -> list[tuple[int, str]]:
+    """Within a split. Across splits it is an error, which the pictures' digests show."""
+    first: dict[tuple[str, str | None], Record] = {}
+    found = []
+    for index, record in enumerate(records):
+        if (earlier := first.setdefault((str(record.image), record.split), record)) is not record:
+            same = np.array_equal(earlier.keypoints.xy, record.keypoints.xy, equal_nan=True)
+            labels = "the same" if same else "different"
+            found.append((index, f"{record.name} has the ids {earlier.id} and {record.id}, with {labels} labels"))
+    return found
 
 
 def _far_from_box(keypoints: Keypoints) -> Array:

@@ -23,9 +23,10 @@ def check(*, as_json: bool = False, **options: Any) -> int:
 
 def convert_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a label file, a project folder or a Hub id")
-    formats = ("hub", "coco", "openmonkey", "yolo", "deeplabcut")
+    formats = ("hub", "coco", "openmonkey", "yolo", "deeplabcut", "cvat", "sleap")
     parser.add_argument("--to", required=True, type=str.lower, choices=formats, help="the format to write")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder for labels and pictures")
+    parser.add_argument("--accept-predictions", action="store_true", help="write a model's predictions as labels")
     parser.add_argument("--skeleton", metavar="FILE", help="keypoint names, mirror pairs or renames for the labels")
 
 

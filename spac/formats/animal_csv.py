@@ -1,6 +1,5 @@
 """Predictions as a plain CSV table, with one row for each animal."""
 
-import csv
 import math
 import sys
 from collections.abc import Iterable
@@ -16,7 +15,7 @@ from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotati
 from spac.formats.notes import Notes
 from spac.formats.picture_paths import forward_slashes, locate
 from spac.formats.skeletons import build_skeleton
-from spac.formats.tables import Table, cell_id, cell_text, cells_at, find_table, number_cells, text_cell
+from spac.formats.tables import Table, TableWriter, cell_id, cell_text, cells_at, find_table, number_cells, text_cell
 
 _TEXT = ("image", "image_id", "animal_id", "track_id", "species")
 _BOX = ("box_left", "box_top", "box_width", "box_height")
@@ -71,7 +70,7 @@ def write_predictions(records: Iterable[Record], skeleton: Skeleton, file: TextI
     header = [*_TEXT, *_BOX, *(f"{name}_{part}" for name in skeleton.names for part in _POINT)]
     # These come last, so that the others keep the places that they have always had.
     added = ["box_score", *(f"{name}_visible" for name in skeleton.names)]
-    writer = csv.writer(file)
+    writer = TableWriter(file)
     writer.writerow(map(text_cell, [*header, *_MOMENT, *added]))
     for record in records:
         keypoints, picture = record.keypoints, [text_cell(record.name), text_cell(record.id)]

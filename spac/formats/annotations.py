@@ -49,6 +49,7 @@ class AnnotatedPicture:
     video: str | None = None
     frame: int | None = None
     time: float | None = None
+    synthetic: bool = False  # a picture file says so itself
 
 
 def numbers(values: Any) -> Array:
@@ -85,6 +86,7 @@ def assemble(skeleton: Skeleton, pictures: Sequence[AnnotatedPicture], notes: No
             video=picture.video,
             frame=picture.frame,
             time=picture.time,
+            synthetic=picture.synthetic,
         )
         if header := _header(record.image):
             record = _upright(replace(record, synthetic=True) if header.synthetic else record, header, notes)

@@ -1,6 +1,7 @@
-"""COCO keypoint JSON, with the habits of AP-10K, mmpose and Roboflow."""
+"""COCO keypoint JSON, with the habits of AP-10K, mmpose, Roboflow, CVAT, Label Studio and COCO Annotator."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -17,10 +18,11 @@ from spac.core.errors import SpacError
 from spac.core.keypoints import UNLABELLED, VISIBLE
 from spac.core.skeleton import AP10K, Skeleton
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble, box_in, numbers
+from spac.formats.label_studio import join_coco_boxes
 from spac.formats.notes import Notes
 from spac.formats.picture_copies import by_file, copy_pictures, safe_name, split_file
 from spac.formats.picture_paths import forward_slashes, locate
-from spac.formats.skeletons import build_skeleton, placeholder_names, union_of
+from spac.formats.skeletons import NO_KEYPOINTS, build_skeleton, placeholder_names, union_of
 from spac.formats.text_files import JsonList, json_value, parsing
 
 Json = dict[str, Any]
@@ -37,7 +39,7 @@ def read(content: Any, path: Path, notes: Notes) -> Dataset:
     """Categories with different keypoint lists meet on the union of their names."""
     if isinstance(content, list):
         ids = dict.fromkeys(result["image_id"] for result in content)
-        content = {"images": [{"id": id, "file_name": id} for id in ids], "annotations": content}
+        content = {"images": [{"id": id, "file_name": id} for id in ids], "annotations": list(map(_result, content))}
     annotations = content.get("annotations") or []
     if not isinstance(annotations, list) or not isinstance(content["images"], list):
         raise SpacError(f"{path} is not COCO: its images and annotations must be lists.")
@@ -52,13 +54,33 @@ def read(content: Any, path: Path, notes: Notes) -> Dataset:
                 notes.count("Crowd regions left out, as they have no keypoints", picture.name)
             else:
                 picture.animals.append(_annotation(annotation, categories, picture.name, notes))
+    if isinstance(content.get("info"), dict) and content["info"].get("contributor") == "Label Studio":
+        for picture in pictures.values():
+            join_coco_boxes(picture, notes)
     return assemble(categories.skeleton, list(pictures.values()), notes)
 
 
-def _pictures(images: list[Json], path: Path) -> dict[str, AnnotatedPicture]:
+def _result(result: Json) -> Json:
+    """Results are predictions, even those that score only the whole animal."""
+    third = numbers(result["keypoints"]).ravel()[2::3]
+    return {"keypoint_scores": (third if (third % 1).any() else (third > 0) * result.get("score", 1)).tolist()} | result
+
+
+def _names_and_files(images: list[Json], path: Path) -> tuple[list[str], list[Path]]:
+    """COCO Annotator leaves the folders out of file_name, and has them in path, after /datasets/NAME/."""
     names = [forward_slashes(image["file_name"]) for image in images]
+    files = locate(names, path)
+    whole = [re.sub("^/datasets/[^/]+/", "", forward_slashes(image.get("path"))) for image in images]
+    if whole != names and all(longer.endswith(name) for longer, name in zip(whole, names, strict=True)):
+        others = locate(whole, path)
+        if sum(map(Path.is_file, set(others))) > sum(map(Path.is_file, set(files))):
+            return whole, others
+    return names, files
+
+
+def _pictures(images: list[Json], path: Path) -> dict[str, AnnotatedPicture]:
     pictures: dict[str, AnnotatedPicture] = {}
-    for image, name, file in zip(images, names, locate(names, path), strict=True):
+    for image, name, file in zip(images, *_names_and_files(images, path), strict=True):
         width, height = (int(float(image.get(side) or 0)) for side in ("width", "height"))
         size = (width, height) if min(width, height) > 0 else None
         split = str(image["split"]) if image.get("split") else None
@@ -100,7 +122,7 @@ def skeleton_of(category: Json, notes: Notes) -> Skeleton:
 def _unnamed_skeleton(annotations: list[Json], notes: Notes) -> Skeleton:
     counts = Counter(numbers(one["keypoints"]).size // 3 for one in annotations if one.get("keypoints"))
     if not counts:
-        notes.say("The file has no keypoints, so only its pictures and boxes were read.")
+        notes.say(NO_KEYPOINTS)
         return AP10K
     return Skeleton.from_names(placeholder_names(counts.most_common(1)[0][0]))
 

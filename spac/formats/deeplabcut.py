@@ -1,6 +1,5 @@
-"""DeepLabCut CSV, for one animal or several: its project folders and its tables of predictions."""
+"""DeepLabCut and Lightning Pose tables, for one animal or several: project folders and predictions."""
 
-import csv
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,21 +13,23 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.keypoints import HIDDEN
+from spac.core.keypoints import HIDDEN, VISIBLE
 from spac.core.skeleton import Skeleton
 from spac.core.splits import split_in
+from spac.formats import deeplabcut_h5
 from spac.formats.animal_csv import scored_points
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
 from spac.formats.picture_copies import by_file, copy_pictures, file_name, note_losses, safe_name, safe_part
 from spac.formats.picture_paths import forward_slashes, locate
 from spac.formats.skeletons import build_skeleton
-from spac.formats.tables import Table, cell_id, cell_text, cells_at, find_table, number_cells, text_cell
+from spac.formats.tables import Table, TableWriter, cell_id, cell_text, cells_at, find_table, number_cells, text_cell
 from spac.formats.text_files import read_yaml, write_yaml
 
 CONFIG, LABELS, SCORER = "config.yaml", "labeled-data", "spac"
 PROPOSALS = "machinelabels-iter0"
-_PARTS = ("x", "y", "likelihood")
+_PARTS = ("x", "y", "likelihood", "visible")  # the last is Lightning Pose's, with COCO's flags
+_ANYONE = "individual1"
 _SCENERY = "single"  # the individual that holds points on no animal, such as an arena's corners
 
 
@@ -65,14 +66,27 @@ def read(table: Table, notes: Notes) -> Dataset:
     pictures = [
         AnnotatedPicture(name, file, animals[name], split=split) for name, file in zip(animals, files, strict=True)
     ]
-    return assemble(build_skeleton(layout.names, notes, config.get("skeleton") or ()), pictures, notes)
+    edges = [list(map(str, edge)) for edge in config.get("skeleton") or ()]  # they are names, even if digits
+    return assemble(build_skeleton(layout.names, notes, edges), pictures, notes)
+
+
+def is_in_project(path: Path) -> bool:
+    """Whether a file lies in one video's folder of labels."""
+    return path.absolute().parent.parent.name == LABELS
+
+
+def one_scorer(paths: list[Path]) -> list[Path]:
+    """Of the files in each video's folder, that of the scorer whom config.yaml names, or else the first."""
+    chosen: dict[Path, Path] = {}
+    for path in filter(is_in_project, paths):
+        if path.parent not in chosen or path.stem == f"CollectedData_{_read_config(path).get('scorer')}":
+            chosen[path.parent] = path
+    return [path for path in paths if chosen.get(path.parent, path) == path]
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    folders = path.absolute().parents
-    if len(folders) < 3 or folders[1].name != LABELS or not (folders[2] / CONFIG).is_file():
-        return {}
-    return _parsed_config(folders[2] / CONFIG, (folders[2] / CONFIG).read_bytes())
+    config = path.absolute().parent.parent.parent / CONFIG
+    return _parsed_config(config, config.read_bytes()) if is_in_project(path) and config.is_file() else {}
 
 
 @lru_cache(maxsize=1)
@@ -90,7 +104,7 @@ class _Layout:
     width: int
     columns: list[int]  # those with numbers; the two fields below index into these
     scenery: list[int]
-    blocks: dict[str, Array]  # for each individual, (K, 3) indices of x, y and likelihood, or -1
+    blocks: dict[str, Array]  # for each individual, (K, 4) indices of `_PARTS`, or -1
     names: list[str]
 
     @classmethod
@@ -127,8 +141,11 @@ class _Layout:
         for individual, cells in self.blocks.items():
             points = padded[cells]
             if not np.isnan(points[:, :2]).all():
-                scores = points[:, 2] if (cells[:, 2] >= 0).any() else None
-                entries.append(Annotation(points[:, :2], species=species, scores=scores, track=cell_id(individual)))
+                scores = None if np.isnan(points[:, 2]).all() else points[:, 2]
+                flags = np.where(np.isnan(points[:, 3]), VISIBLE * np.isfinite(points[:, :2]).any(axis=1), points[:, 3])
+                entries.append(
+                    Annotation(points[:, :2], flags, species=species, scores=scores, track=cell_id(individual))
+                )
         return entries
 
 
@@ -141,16 +158,20 @@ def _filled(cells: list[str]) -> list[str]:
 
 
 def write(dataset: Dataset, out: Path, notes: Notes) -> None:
-    """A project: config.yaml, and one folder of pictures with its CSV for each split or source video."""
+    """A project: config.yaml, and one folder of pictures with its CSV and .h5 for each split or source video."""
     _note_losses(dataset, notes)
     records = copy_pictures(dataset, out, _place, notes)
-    individuals = list(dict.fromkeys(name for record in records for name in _individuals(record)))
+    individuals = list(dict.fromkeys(name for record in records for name in _individuals(record))) or [_ANYONE]
     folders = by_file(records, lambda record: PurePosixPath(record.name).parent.name, notes)
     for folder, part in folders.items():
         (out / LABELS / folder).mkdir(parents=True, exist_ok=True)
         for stem, rows, parts in _tables(part):
             with (out / LABELS / folder / f"{stem}.csv").open("w", encoding="utf-8", newline="") as file:
                 _write_table(rows, individuals, dataset.skeleton, parts, file)
+            blank = [np.nan] * (len(dataset.skeleton) * len(parts))
+            values = np.array([[animals.get(owner, blank) for owner in individuals] for _, animals in rows], float)
+            keys, columns = [tuple(name.split("/")) for name, _ in rows], _columns(individuals, dataset.skeleton, parts)
+            deeplabcut_h5.write(keys, columns, values.reshape(len(rows), -1), out / LABELS / folder / f"{stem}.h5")
     write_yaml(_project_config(dataset, folders, individuals), out / CONFIG)
 
 
@@ -197,7 +218,7 @@ def _tables(records: Sequence[Record]) -> Iterator[tuple[str, list[Row], Sequenc
     if labels:
         yield f"CollectedData_{SCORER}", labels, _PARTS[:2]
     if proposals:
-        yield PROPOSALS, proposals, _PARTS
+        yield PROPOSALS, proposals, _PARTS[:3]
 
 
 def _place(record: Record) -> str:
@@ -217,15 +238,20 @@ def _row(record: Record, numbers: list[list[float]]) -> Row:
     return record.name, dict(zip(_individuals(record), numbers, strict=True))
 
 
+def _columns(individuals: list[str], skeleton: Skeleton, parts: Sequence[str]) -> list[tuple[str, ...]]:
+    """A single animal has no level for individuals."""
+    owners = [(SCORER, owner) for owner in individuals] if individuals[1:] else [(SCORER,)]
+    return [(*owner, name, part) for owner in owners for name in skeleton.names for part in parts]
+
+
 def _write_table(
     rows: Iterable[Row], individuals: list[str], skeleton: Skeleton, parts: Sequence[str], file: TextIO
 ) -> None:
-    individuals = individuals or ["individual1"]
-    columns = [(SCORER, owner, name, part) for owner in individuals for name in skeleton.names for part in parts]
-    writer = csv.writer(file)
-    for title, cells in zip(("scorer", "individuals", "bodyparts", "coords"), zip(*columns, strict=True), strict=True):
-        if title != "individuals" or len(individuals) > 1:
-            writer.writerow([title, *map(text_cell, cells)])
+    individuals = individuals or [_ANYONE]
+    columns = _columns(individuals, skeleton, parts)
+    writer = TableWriter(file)
+    for title, cells in zip(deeplabcut_h5.LEVELS[len(columns[0])], zip(*columns, strict=True), strict=True):
+        writer.writerow([title, *map(text_cell, cells)])
     # pandas would take a first row of empty cells for part of the header.
     blank = ["NaN" if "likelihood" in parts else ""] * (len(skeleton) * len(parts))
     for name, animals in rows:

@@ -1,6 +1,10 @@
 """A tally of what reading or writing left out or repaired."""
 
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+
+_NAMES_SHOWN = 50
 
 
 class Notes:
@@ -16,9 +20,20 @@ class Notes:
             self._counts[reason] += int(times)
             self._examples.setdefault(reason, example)
 
+    def name(self, reason: str, files: Sequence[PurePath]) -> None:
+        """Note `reason` with the name of each file, if there are any."""
+        if files:
+            more = f" and {len(files) - _NAMES_SHOWN:,} more" if files[_NAMES_SHOWN:] else ""
+            self.say(f"{reason}: {len(files):,} ({', '.join(file.as_posix() for file in files[:_NAMES_SHOWN])}{more}).")
+
     def say(self, sentence: str) -> None:
         """Note something that has no count."""
         self._counts.setdefault(sentence, 0)
+
+    def include(self, other: "Notes") -> None:
+        """Add another tally to this one."""
+        self._counts.update(other._counts)
+        self._examples = other._examples | self._examples
 
     @property
     def lines(self) -> tuple[str, ...]:

@@ -13,9 +13,9 @@ from spac.core.errors import SpacError
 from spac.core.images import IMAGE_SUFFIXES, read_header
 from spac.formats.notes import Notes
 from spac.formats.picture_paths import fold
-from spac.formats.privacy import is_plain, suffix_of, without_metadata
+from spac.formats.privacy import is_plain, suffix_of, without_folders, without_metadata
 
-_UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*/\\\ud800-\udfff]')
+_UNSAFE = re.compile(r'[\x00-\x1f<>:;"|?*/\\\ud800-\udfff]')
 _MAX_NAME_BYTES = 200
 
 
@@ -62,7 +62,7 @@ def copy_pictures(dataset: Dataset, out: Path, place: Callable[[Record], str], n
         if content is not None:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (out / name).write_bytes(content)
-        copied.append(replace(record, name=str(name), size=size))
+        copied.append(replace(record, name=str(name), size=size, video=record.video and without_folders(record.video)))
     return copied
 
 

@@ -2,11 +2,14 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from spac.core.splits import split_in
+
+_UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}(-|__)")  # Label Studio puts it before the name of each upload
 
 
 def forward_slashes(name: object) -> str:
@@ -32,7 +35,8 @@ def locate(names: Sequence[str], label_file: Path) -> list[Path]:
     paths = []
     for name in names:
         folder, file = posixpath.split(name)
-        found = (place / entry for place in places[folder] if (entry := search.entry(place, file)))
+        spellings = dict.fromkeys((file, _UPLOAD_PREFIX.sub("", file)))
+        found = (place / entry for one in spellings for place in places[folder] if (entry := search.entry(place, one)))
         paths.append(next(found, None) or home / name)
     return paths
 
@@ -42,7 +46,8 @@ def _roots(home: Path, stem: str) -> list[Path]:
     bases = [base / inner for base in (home, home.parent) for inner in ("", "images", "data")]
     split = split_in(stem)
     of_split = [
-        folder for base in bases for entry in _entries(base) if split and split_in(entry) == split
+        folder for base in bases for entry in _entries(base)
+        if (split and split_in(entry) == split) or stem.endswith(f"_{entry}")  # CVAT's person_keypoints_SUBSET
         for folder in (base / entry, base / entry / "images")
     ]  # fmt: skip
     return [root for root in (home, *of_split, home / stem, *bases, home.parent.parent) if root.is_dir()]

@@ -8,7 +8,18 @@ from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.skeleton import SKELETONS, Skeleton
 from spac.core.sources import hub_hint, is_hub_id
-from spac.formats import animal_csv, coco, deeplabcut, openmonkey, projects, sleap, yolo
+from spac.formats import (
+    animal_csv,
+    coco,
+    cvat,
+    deeplabcut,
+    deeplabcut_h5,
+    label_studio,
+    openmonkey,
+    projects,
+    sleap,
+    yolo,
+)
 from spac.formats.notes import Notes
 from spac.formats.parquet.manifest import MANIFEST
 from spac.formats.skeleton_files import SkeletonFile
@@ -19,9 +30,9 @@ log = logging.getLogger(__name__)
 
 
 _JSON, _YAML, _TABLES = (".json",), (".yaml", ".yml"), (".csv", ".tsv", ".txt")
-_KNOWN = "COCO, OpenMonkeyChallenge, DeepLabCut CSV, YOLO pose, SLEAP or a SPAC dataset"
+_KNOWN = "COCO, OpenMonkeyChallenge, DeepLabCut, YOLO pose, SLEAP, CVAT, Label Studio or a SPAC dataset"
+_NO_YAML = "A YOLO folder needs its data.yaml."
 _ADVICE = {
-    ".h5": "Give the CSV file that DeepLabCut keeps beside it.",
     ".xlsx": "Save it as CSV.",
     ".xls": "Save it as CSV.",
     ".zip": "Unpack it, and give the folder.",
@@ -32,9 +43,16 @@ _ADVICE = {
 
 
 def read_dataset(source: str | Path, *, skeleton: str | Path | None = None) -> Dataset:
-    """Read any label file, project folder or Hub id, and log what was repaired or left out.
+    """Read labels or predictions in any format, and log what was repaired or left out.
 
-    `skeleton` gives names and mirror pairs where the labels lack them, and renames.
+    Args:
+        source: a label file, a project folder or a Hub id. Splits come from the files, or else from their names.
+        skeleton: a built-in skeleton, a skeleton file or another label file. It gives names and mirror pairs where
+            the labels lack them, and renames.
+
+    Returns:
+        The records, with coordinates in pixels of the upright pictures, which are read on demand.
+        `without_predictions` leaves only what is labelled, and `by_origin` parts the photos from the renders.
     """
     dataset = read_quietly(source, skeleton)
     for note in dataset.notes:
@@ -104,9 +122,12 @@ def _read_file(path: Path, notes: Notes) -> Dataset | None:
     with parsing(path):
         if suffix in _JSON:
             content = read_json(path)
-            return next(
-                (kind.read(content, path, notes) for kind in (coco, openmonkey) if kind.recognises(content)), None
-            )
+            kinds = (coco, openmonkey, label_studio)
+            return next((kind.read(content, path, notes) for kind in kinds if kind.recognises(content)), None)
+        if suffix == ".xml":
+            return cvat.read(path, notes) if cvat.recognises(path) else None
+        if suffix == ".h5":
+            return deeplabcut.read(table, notes) if (table := deeplabcut_h5.read(path)) else None
         if suffix in _YAML:
             return yolo.read(path, notes) if yolo.recognises(path) else None
         if suffix in _TABLES:
@@ -120,17 +141,6 @@ def _read_file(path: Path, notes: Notes) -> Dataset | None:
 def _read_folder(folder: Path, notes: Notes) -> Dataset:
     if (folder / MANIFEST).is_file():
         return _read_parquet(folder)
-    groups = list(projects.candidates(folder))
-    for group in groups:
-        parts = {
-            path: part for path in projects.one_fold(group, notes) if (part := _read_file(path, notes)) is not None
-        }
-        if parts:
-            for path in sorted(set().union(*groups) - set(group)):
-                notes.count("Other files passed over, which can be read by name", path.name, _may_hold_labels(path))
-            return projects.merge(parts, folder, notes)
-    raise SpacError(f"{folder} holds no labels in {_KNOWN}. A YOLO folder needs its data.yaml.")
-
-
-def _may_hold_labels(path: Path) -> bool:
-    return path.suffix.lower() not in _YAML and path.name != yolo.PICTURE_LIST
+    if (dataset := projects.read_project(folder, _read_file, notes)) is None:
+        raise SpacError(" ".join([f"{folder} holds no labels in {_KNOWN}.", *(notes.lines or [_NO_YAML])]))
+    return dataset

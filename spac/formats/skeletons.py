@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from spac.core.errors import SpacError
-from spac.core.skeleton import Pair, Skeleton, canonical_name
+from spac.core.skeleton import AP10K, Pair, Skeleton, canonical_name
 from spac.formats.notes import Notes
 
 MAX_KEYPOINTS = 1000
+NO_KEYPOINTS = "The file has no keypoints, so only its pictures and boxes were read."
 
 
 def placeholder_names(count: int) -> tuple[str, ...]:
@@ -48,6 +49,17 @@ def build_skeleton(
             pair = f"{skeleton.names[a]} and {skeleton.names[b]}"
             notes.count("Wrong mirror pairs, ignored because the names or other pairs contradict them", pair)
     return replace(skeleton, edges=_indices(edges, skeleton, "Edges", notes), mirror_pairs=tuple(mirrored))
+
+
+def skeleton_of_names(names: Iterable[str], notes: Notes, edges: Iterable[Sequence[Any]] = ()) -> Skeleton:
+    """For tools that name each point where it is drawn: every name once, in order of first use."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(canonical_name(name.strip()), name)
+    if not first:
+        notes.say(NO_KEYPOINTS)
+        return AP10K
+    return build_skeleton(list(first.values()), notes, edges)
 
 
 def pairs_in(flip_idx: Sequence[int], notes: Notes) -> list[Pair]:

@@ -1,8 +1,10 @@
 """SLEAP projects and packages, read and written through the optional sleap-io."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from threading import Lock
@@ -12,15 +14,17 @@ import numpy as np
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.images import ImageSource, encode_image
-from spac.core.keypoints import VISIBLE
+from spac.core.images import ImageSource, encode_image, read_image, save_image
+from spac.core.keypoints import HIDDEN, VISIBLE
 from spac.core.skeleton import Skeleton
 from spac.formats.annotations import AnnotatedPicture, Annotation, assemble
 from spac.formats.notes import Notes
+from spac.formats.picture_copies import by_file, copy_pictures, file_name, note_losses, safe_part
 from spac.formats.picture_paths import forward_slashes, locate
 from spac.formats.skeletons import build_skeleton, union_of
 
 _SEEKING = Lock()
+_RENDERS = "spac_renders"  # in a package's provenance, the names of the pictures that are renders
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class SleapFrame:
         return encode_image(pixels[..., 0] if pixels.shape[-1] == 1 else pixels, "PNG")
 
     def __str__(self) -> str:
-        return f"frame {self.index} of {self.video}"
+        return f"frame {self.index} of {self.video}" + (f" ({self.dataset})" if self.dataset else "")
 
 
 def read(path: Path, notes: Notes) -> Dataset:
@@ -60,9 +64,12 @@ def read(path: Path, notes: Notes) -> Dataset:
     predicted = not any(frame.user_instances for frame in labels)
     files = {id(video): _files(video, path) for video in labels.videos}
     numbers = {id(video): number for number, video in enumerate(labels.videos)}
-    pictures = []
+    pictures, renders = [], set(labels.provenance.get(_RENDERS, ()))
     for frame in labels:
         picture = _picture(frame, files[id(frame.video)], numbers[id(frame.video)])
+        if _RENDERS in labels.provenance:  # our own package, which was made in a scratch folder
+            picture.name = PurePosixPath(picture.name).name
+            picture.synthetic = picture.name in renders
         instances = frame.predicted_instances if predicted else frame.user_instances
         notes.count("Predicted animals left out in favour of labels", picture.name, len(frame) - len(instances))
         picture.animals = [
@@ -73,16 +80,54 @@ def read(path: Path, notes: Notes) -> Dataset:
     return assemble(skeleton, pictures, notes)
 
 
+def write(dataset: Dataset, out: Path, notes: Notes) -> None:
+    """A package for each split. It embeds the pictures, since SLEAP finds loose ones only by their absolute paths."""
+    sio = require_sleap_io()
+    notes.say("SLEAP cannot hold boxes, species or sigmas.")
+    note_losses(dataset.records, "SLEAP", notes, tracks=False)
+    for record in dataset.records:
+        hidden, bare = record.keypoints.visibility == HIDDEN, ~record.keypoints.labelled.any(axis=1)
+        notes.count("Hidden points, which SLEAP cannot tell from visible ones", record.name, hidden.sum())
+        notes.count("Animals left out because they have only a box", record.name, bare.sum())
+    with tempfile.TemporaryDirectory() as scratch:  # sleap-io saves the paths that it works in, so none is the user's
+        copies = copy_pictures(dataset, Path(scratch), file_name, notes)
+        photos = [
+            _embeddable(record, Path(scratch, record.name)) for record in copies if Path(scratch, record.name).exists()
+        ]
+        if len(photos) < len(copies):
+            notes.say("The labels of missing pictures are left out, as a SLEAP package embeds its pictures.")
+        if not photos:
+            raise SpacError(f"A SLEAP package embeds the pictures, and none was found (first: {copies[0].image}).")
+        for name, part in by_file(photos, lambda record: safe_part(record.split or "labels"), notes).items():
+            labels = _labels(part, dataset.skeleton)
+            labels.provenance[_RENDERS] = [Path(str(record.image)).name for record in part if record.synthetic]
+            for video in labels.videos:
+                video.open(grayscale=False)
+            sio.save_slp(labels, package := f"{scratch}/{name}.pkg.slp", embed="all", verbose=False)
+            shutil.move(package, out)
+
+
+def _embeddable(record: Record, copy: Path) -> Record:
+    if copy.suffix.lower() == ".webp":  # which SLEAP cannot read
+        save_image(read_image(copy), copy := copy.with_suffix(".png"))
+    return replace(record, image=copy, video=None, frame=None)
+
+
 def write_predictions(records: Iterable[Record], skeleton: Skeleton, path: Path) -> None:
     """A SLEAP project that points to the videos and photos. sleap-io holds it all in memory while it writes."""
+    require_sleap_io().save_slp(_labels(records, skeleton), str(path), verbose=False)
+
+
+def _labels(records: Iterable[Record], skeleton: Skeleton) -> Any:
     sio = require_sleap_io()
     theirs = sio.Skeleton(list(skeleton.names), edges=list(skeleton.edges), symmetries=list(skeleton.mirror_pairs))
     videos: dict[object, Any] = {}
     tracks: dict[object, Any] = {}
     frames = []
     for record in records:
-        # Photos of one size stand for one video.
-        file, key = str(record.image) if isinstance(record.image, Path) else record.name, record.video or record.size
+        # Photos of one size and suffix stand for one video. sleap-io swaps the colours where it embeds mixed ones.
+        file = str(record.image) if isinstance(record.image, Path) else record.name
+        key = record.video or (record.size, Path(file).suffix.lower())
         if key not in videos:
             videos[key] = sio.Video(file if record.video else [], open_backend=False)
         video, found = videos[key], record.keypoints
@@ -92,15 +137,18 @@ def write_predictions(records: Iterable[Record], skeleton: Skeleton, path: Path)
         index = len(video.filename) - 1 if record.frame is None else record.frame
         if record.size:
             video.backend_metadata["shape"] = (index + 1, *record.size[::-1], 3)
-        scores = np.ones(found.visibility.shape) if found.scores is None else found.scores
-        instances = [
-            sio.PredictedInstance.from_numpy(xy, theirs, point_scores=row, score=row.mean())
-            for xy, row in zip(found.xy, scores, strict=True)
-        ]
-        for instance, track in zip(instances, record.track_ids or (), strict=False):
-            instance.track = tracks.setdefault((key, track), sio.Track(str(track)))
+        instances = []
+        for row in np.flatnonzero(found.labelled.any(axis=1)):
+            if found.scores is not None and found.predicted[row]:
+                scores = found.scores[row]
+                instance = sio.PredictedInstance.from_numpy(found.xy[row], theirs, scores, score=scores.mean())
+            else:
+                instance = sio.Instance.from_numpy(found.xy[row], theirs)
+            if record.track_ids:
+                instance.track = tracks.setdefault((key, record.track_ids[row]), sio.Track(str(record.track_ids[row])))
+            instances.append(instance)
         frames.append(sio.LabeledFrame(video, index, instances))
-    sio.save_slp(sio.Labels(frames, list(videos.values()), [theirs], list(tracks.values())), str(path), verbose=False)
+    return sio.Labels(frames, list(videos.values()), [theirs], list(tracks.values()))
 
 
 def require_sleap_io() -> Any:
@@ -134,6 +182,8 @@ def _picture(frame: Any, files: list[tuple[str, Path]], video_number: int) -> An
     shape = video.backend_metadata.get("shape")
     folder = PurePosixPath(name).name + (f".{video_number}" if video_number else "")
     size = (int(shape[2]), int(shape[1])) if shape else None
+    if video.source_video and isinstance(photos := video.source_video.filename, list):
+        return AnnotatedPicture(forward_slashes(photos[index]), image, size=size)
     source = forward_slashes(video.source_video.filename) if video.source_video else name  # a package's original
     return AnnotatedPicture(f"{folder}/{index:06d}.png", image, size=size, video=source, frame=index)
 

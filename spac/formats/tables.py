@@ -7,12 +7,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from spac.core.errors import SpacError
 
 MAX_COORDINATE = 1e7
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet that is set to another separator begins new cells inside ours.
+_INNER_FORMULA = r"""(?=['" ]*[=+\-@])"""
+_UNESCAPED, _ESCAPED = (re.compile(rf"([;\t\r\n]){mark}{_INNER_FORMULA}") for mark in ("", "'"))
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 _BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-"})
 _GROUPED = {
     mark: re.compile(rf"[+-]?\d{{1,3}}([{marks}]\d{{3}})+(\{mark}\d*)?") for mark, marks in ((".", ", '"), (",", ". '"))
@@ -65,6 +70,19 @@ class Table:
         return values
 
 
+class TableWriter:
+    """Writes every CSV file of ours. Unlike `csv.writer`, it also quotes what other separators would split."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def writerow(self, cells: Iterable[object]) -> None:
+        """Text from users goes through `text_cell` first. None is a blank."""
+        texts = ("" if cell is None else str(cell) for cell in cells)
+        quoted = ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts)
+        self._file.write(",".join(quoted) + "\r\n")
+
+
 def find_table(path: Path, text: str, header_cell: str) -> Table | None:
     """The table that has `header_cell` in its header, split by whichever separator follows that cell."""
     found = re.search(rf"\b{header_cell}\"? *([,;\t|])", text, re.IGNORECASE)
@@ -78,12 +96,13 @@ def cells_at(cells: Sequence[str], columns: Iterable[int]) -> list[str]:
 
 def text_cell(text: object) -> str:
     """Text that a spreadsheet shows, and does not run."""
-    return f"'{text}" if _FORMULA.match(str(text)) else str(text)
+    cell = _UNESCAPED.sub(r"\1'", str(text))
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def cell_text(cell: str) -> str:
     """The inverse of `text_cell`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return _ESCAPED.sub(r"\1", cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell)
 
 
 def cell_id(cell: str) -> int | str | None:

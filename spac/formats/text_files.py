@@ -21,7 +21,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
 
     With `errors="replace"` any bytes are taken, for a look at a file that may not be ours.
     """
-    content = _read(path)
+    content = read_bytes(path)
     try:
         return content.decode(json.detect_encoding(content), errors)
     except UnicodeDecodeError as error:
@@ -33,7 +33,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
 
 
 def read_json(path: Path) -> Any:
-    content = _read(path)
+    content = read_bytes(path)
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -111,7 +111,7 @@ def parsing(place: object) -> Iterator[None]:
         raise SpacError(f"{place} holds a value of the wrong kind: {error}.") from error
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SpacError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for one label file. Split it.")
     return path.read_bytes()

@@ -14,7 +14,7 @@ from spac.core.errors import SpacError
 from spac.core.images import read_header
 from spac.core.outputs import PARTIAL, replacing, require_free
 from spac.core.skeleton import Skeleton
-from spac.formats import animal_csv, coco, deeplabcut, openmonkey, sleap, yolo
+from spac.formats import animal_csv, coco, cvat, deeplabcut, openmonkey, sleap, yolo
 from spac.formats.notes import Notes
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def _write_hub(dataset: Dataset, out: Path, notes: Notes) -> None:
     present = []
     for record in dataset.records:
         try:
-            if not dataset.synthetic:
+            if not dataset.synthetic or isinstance(record.image, Path):
                 read_header(record.image)
             present.append(record)
         except SpacError:
@@ -48,6 +48,8 @@ DATASET_FORMATS: dict[str, Callable[[Dataset, Path, Notes], None]] = {
     "openmonkey": openmonkey.write,
     "yolo": yolo.write,
     "deeplabcut": deeplabcut.write,
+    "cvat": cvat.write,
+    "sleap": sleap.write,
 }
 
 
@@ -64,7 +66,7 @@ def write_dataset(dataset: Dataset, format: str, out_dir: str | Path) -> tuple[s
     if not dataset.records:
         raise SpacError("The labels list no pictures, so there is nothing to write.")
     dataset = _of_stated_size(dataset, notes)
-    if dataset.synthetic:
+    if dataset.synthetic and not isinstance(dataset.records[0].image, Path):
         notes.say("Only pictures and 2D labels are converted: masks, depth, cameras and 3D keypoints are not.")
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(PARTIAL, ".", out) as scratch:

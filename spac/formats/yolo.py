@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from os.path import relpath
+from os.path import normpath, relpath
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.images import find_images, read_header
+from spac.core.folders import find_files
+from spac.core.images import IMAGE_SUFFIXES, find_images, read_header
 from spac.core.keypoints import VISIBLE
 from spac.core.skeleton import Skeleton
 from spac.core.splits import TEST, TRAIN, VALIDATION, split_in, split_role
@@ -24,6 +25,7 @@ from spac.formats.text_files import JsonList, read_json, read_text, read_yaml, w
 
 # Our exports list their pictures here, since YOLO has no place for order, sizes or other split names.
 PICTURE_LIST = "pictures.json"
+MIN_CONFIDENCE = 0.5  # under which Ultralytics itself takes a point to be absent
 _FOLDERS = {TRAIN: "train", VALIDATION: "val", TEST: "test"}
 
 
@@ -38,7 +40,7 @@ def read(path: Path, notes: Notes) -> Dataset:
     listed = {item["file"]: item for item in read_json(home / PICTURE_LIST)} if (home / PICTURE_LIST).is_file() else {}
     absent = {label_file(home / name): home / name for name in listed}
     found: dict[Path, str | None] = {}
-    keys = [key for key in config if str(key).isalpha() and split_in(key) and config[key]]
+    keys = [key for key, value in config.items() if isinstance(key, str) and value and _is_split(key, value)]
     for key in sorted(keys, key=lambda key: list(_FOLDERS).index(split_role(key))):
         for place in config[key] if isinstance(config[key], list) else [config[key]]:
             for image in _images(
@@ -57,9 +59,26 @@ def read(path: Path, notes: Notes) -> Dataset:
             notes.count("Missing or unreadable pictures, left out since YOLO labels need the picture's size", name)
     if not pictures:
         raise SpacError(f"None of the pictures that {path} points to can be read. {' '.join(notes.lines[-1:])}")
+    _note_unlisted(home, set(found), notes)
     order = {name: index for index, name in enumerate(listed)}
     pictures.sort(key=lambda picture: order.get(picture.name, len(order)))
     return assemble(classes.skeleton, pictures, notes)
+
+
+def _is_split(key: str, value: Any) -> bool:
+    """CVAT lists each subset under its own name, such as Train or default."""
+    return bool(key.isalpha() and split_in(key)) or value == f"{key}.txt"
+
+
+def _note_unlisted(home: Path, images: set[Path], notes: Notes) -> None:
+    """Name what lies in the project, but in none of its splits."""
+    known = {normpath(path) for image in images for path in (image, label_file(image))}
+    others = [path for path in find_files(home, depth=4, report=notes.say) if normpath(path) not in known]
+    for path in others:
+        name = path.relative_to(home).as_posix()
+        notes.count("Pictures in none of the YAML file's splits, left out", name, path.suffix.lower() in IMAGE_SUFFIXES)
+    labels = (path.relative_to(home) for path in others if path.suffix == ".txt" and path.name != "classes.txt")
+    notes.name("Label files in none of the YAML file's splits", [path for path in labels if "labels" in path.parts])
 
 
 def label_file(image: Path) -> Path:
@@ -87,7 +106,8 @@ def _images(place: str, root: str, home: Path, absent: dict[Path, Path], notes: 
         return locate([forward_slashes(line) for line in read_text(source).splitlines() if line.strip()], source)
     images = find_images(source) if source.is_dir() else []
     folder, claimed = _label_folder(source), {label_file(image) for image in images}
-    orphans = [file for file in folder.rglob("[!.]*.txt") if file not in claimed and file.name != "classes.txt"]
+    files = find_files(folder, report=notes.say) if folder.is_dir() else []
+    orphans = [file for file in files if file.suffix == ".txt" and file not in claimed and file.name != "classes.txt"]
     stand_ins = [absent.get(file) or source / file.relative_to(folder).with_suffix(".jpg") for file in orphans]
     return sorted(images + stand_ins)
 
@@ -119,7 +139,8 @@ class _Classes:
         if any(len(own) != count for own in names.values()):
             raise SpacError(f"The YAML file's keypoint names do not number {count}, as its kpt_shape says.")
         pairs = pairs_in(config.get("flip_idx") or (), notes)
-        skeletons = {id: build_skeleton(own, notes, config.get("skeleton") or (), pairs) for id, own in names.items()}
+        edges, sigmas = config.get("skeleton") or (), config.get("kpt_oks_sigmas")
+        skeletons = {id: build_skeleton(own, notes, edges, pairs, sigmas) for id, own in names.items()}
         skeleton = union_of(skeletons.values())
         columns = {id: own.shared_with(skeleton)[1] for id, own in skeletons.items()}
         return cls(skeleton, (count, depth), {id: str(name) for id, name in species.items()}, columns)
@@ -137,20 +158,29 @@ class _Classes:
     def _animal(self, values: Array, size: tuple[int, int], place: str, notes: Notes) -> Annotation:
         count, depth = self.shape
         id, (x, y, width, height) = int(values[0]), values[1:5]
-        predicted = len(values) == 6 + count * depth  # predictions end in a confidence
+        given, extra = np.split(values[5:], [count * depth])  # the extra numbers are a confidence, a track, or both
+        if len(extra) > 2:
+            raise ValueError
         points = np.zeros((len(self.skeleton), 3))
-        if len(values) > 5:
-            given = values[5 : len(values) - predicted].reshape(count, depth)
-            points[self.columns.get(id, slice(count)), :depth] = given
-        placed = points[:, :2].any(axis=1)
-        scores = points[:, 2] if predicted and depth == 3 else None
-        flags = points[:, 2] if depth == 3 and not predicted else VISIBLE * (placed & (points[:, :2] != -1).any(axis=1))
-        notes.count(
-            "Points with coordinates but visibility 0, read as unlabelled", place, (placed & (flags == 0)).sum()
-        )
+        if len(given):
+            points[self.columns.get(id, slice(count)), :depth] = given.reshape(count, depth)
+        placed, third = points[:, :2].any(axis=1) & (points[:, :2] != -1).any(axis=1), points[:, 2]
+        confident = len(extra) == 2 or (len(extra) == 1 and 0 < extra[0] <= 1 and VISIBLE not in third)
+        scores = None
+        if confident or ((third > 0) & (third < 1)).any():
+            scores = third if depth == 3 else placed * extra[0]
+            flags = VISIBLE * placed * (third >= MIN_CONFIDENCE if depth == 3 else True)
+            notes.count("Animals read as predictions, since they have confidences and not visibility flags", place)
+            reason = f"Predicted points with a confidence under {MIN_CONFIDENCE}, read as unlabelled"
+            notes.count(reason, place, ((scores > 0) & (flags == 0)).sum())
+        else:
+            flags = third if depth == 3 else VISIBLE * placed
+            reason = "Points with coordinates but visibility 0, read as unlabelled"
+            notes.count(reason, place, (placed & (flags == 0)).sum())
         notes.count("Animals whose class has no name", place, id not in self.species)
         box = np.array([x - width / 2, y - height / 2, width, height]) * (*size, *size)
-        return Annotation(points[:, :2] * size, flags, box, self.species.get(id, UNKNOWN_SPECIES), scores)
+        track = int(extra[-1]) if len(extra) > confident else None
+        return Annotation(points[:, :2] * size, flags, box, self.species.get(id, UNKNOWN_SPECIES), scores, track=track)
 
 
 def _by_class(values: Any) -> dict[int, Any]:
@@ -227,5 +257,6 @@ def _config(dataset: Dataset, folders: set[str], species: list[str], notes: Note
     return config | {
         "names": dict(enumerate(species)),
         "kpt_names": {id: list(skeleton.names) for id in range(len(species))},
+        "kpt_oks_sigmas": list(map(float, skeleton.sigmas)),
         "skeleton": [list(edge) for edge in skeleton.edges],
     }

@@ -1,6 +1,5 @@
 """What became of each input."""
 
-import csv
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spac.core.errors import SpacError
-from spac.formats.tables import text_cell
+from spac.formats.tables import TableWriter, text_cell
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ class Prediction:
 
     def write_statuses(self) -> None:
         with self.status_file.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-            table = csv.writer(file)
+            table = TableWriter(file)
             table.writerow(["input", "status", "animals", "pictures", "problem"])
             for one in self.statuses:
                 table.writerow([text_cell(one.name), one.status, one.animals, one.pictures, text_cell(one.problem)])

@@ -74,3 +74,11 @@ def test_the_real_yolo_export_is_warned_about(shared, tmp_path):
     report = check(shared / "label-files/yolo", out=tmp_path / "sheet.jpg")
     assert not report.errors and mentions(report.warnings, "no mirror pairs")
     assert "flip_idx" in report.to_text()
+
+
+def test_a_picture_with_two_ids_is_warned_about(tmp_path):
+    content = coco(["a.jpg", "a.jpg"], points=FACE)
+    content["annotations"][1]["keypoints"] = [21, *FACE[1:]]
+    save_photo(tmp_path / "a.jpg")
+    report = find_problems(read_dataset(save_json(tmp_path / "labels.json", content)))
+    assert mentions(report.warnings, "twice", "ids 10 and 11", "different labels")

@@ -1,3 +1,6 @@
+import pickle
+
+import h5py
 import numpy as np
 import pytest
 
@@ -103,3 +106,54 @@ def test_the_real_project_loads_with_most_pictures_missing(shared):
     assert (len(dataset), sum(record.image.exists() for record in dataset.records)) == (55, 8)
     assert dataset.records[0].keypoints.visibility.tolist() == [[2, 2, 0, 2, 2]]
     assert dataset.skeleton.edges == ((0, 1), (3, 4))
+
+
+def test_of_two_scorers_the_projects_own_is_read(tmp_path):
+    path = save_csv(tmp_path, CLEAN.encode())
+    path.with_stem("CollectedData_al").write_text(CLEAN.replace("10.5", "99"))
+    (tmp_path / "config.yaml").write_bytes("scorer: kim\nproject_path: C:/José".encode("cp1252"))
+    dataset = read_dataset(tmp_path)
+    assert (len(dataset), dataset.records[0].keypoints.xy[0, 0, 0]) == (2, 10.5)
+    assert mentions(dataset.notes, "another scorer", "CollectedData_al.csv")
+
+
+def test_lightning_poses_flags_and_test_file(tmp_path):
+    header = "scorer" + ",k" * 9 + "\nbodyparts,a,a,a,b,b,b,c,c,c\ncoords" + ",x,y,visible" * 3
+    for name in ("CollectedData", "CollectedData_test"):
+        (tmp_path / f"{name}.csv").write_text(f"{header}\nlabeled-data/v/{name}.png,1,2,2.0,3,4,1.0,5,6,0.0")
+    dataset = read_dataset(tmp_path)
+    assert (len(dataset), dataset.split("test").records[0].keypoints.visibility.tolist()) == (2, [[2, 1, 0]])
+
+
+@pytest.mark.parametrize("animals", [1, 2])
+def test_an_h5_file_reads_like_the_csv_beside_it(tmp_path, animals):
+    content = coco(["a.png", "é.png"], names=["nos", "łapa", "x"])
+    content["annotations"] += [content["annotations"][0] | {"id": 1}] * (animals - 1)
+    write_dataset(read_dataset(save_json(tmp_path / "labels.json", content)), "deeplabcut", tmp_path / "out")
+    with_csv = read_dataset(tmp_path / "out")
+    assert not mentions(with_csv.notes, "passed over")
+    (tmp_path / "out/labeled-data/photos/CollectedData_spac.csv").unlink()
+    alone = read_dataset(tmp_path / "out")
+    assert alone.skeleton == with_csv.skeleton
+    for ours, theirs in zip(alone.records, with_csv.records, strict=True):
+        assert (ours.name, ours.track_ids) == (theirs.name, theirs.track_ids)
+        np.testing.assert_array_equal(ours.keypoints.xy, theirs.keypoints.xy)
+
+
+def test_an_h5_table_of_predictions_is_read_with_nothing_unpickled(tmp_path, monkeypatch):
+    columns = [("net", name, part) for name in ("nose", "łapa") for part in ("x", "y", "likelihood")]
+    with h5py.File(tmp_path / "clip.h5", "w") as file:
+        file.create_group("tracks").attrs["pandas_type"] = "frame_table"
+        rows = np.array([(7, [1, 2, 0.5, 3, 4, 0.25])], [("index", int), ("values_block_0", float, 6)])
+        file.create_dataset("tracks/table", data=rows).attrs["values_block_0_kind"] = np.bytes_(
+            pickle.dumps(columns, 0)
+        )
+    monkeypatch.delattr(pickle, "loads")
+    dataset = read_dataset(tmp_path / "clip.h5")
+    assert (dataset.skeleton.names, dataset.records[0].name) == (("nose", "łapa"), "7")
+    assert dataset.records[0].keypoints.scores.tolist() == [[0.5, 0.25]]
+
+
+def test_an_h5_file_that_pandas_wrote(shared):
+    dataset = read_dataset(shared / "cases/dlc-h5-only")
+    assert (len(dataset), dataset.records[1].keypoints.xy[0, 0].tolist()) == (2, [288.6, 74])

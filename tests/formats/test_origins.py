@@ -54,9 +54,9 @@ def test_renders_stay_renders_alone_or_among_photos(tmp_path, format):
     write_dataset(read_dataset(tmp_path / "mixed"), "coco", tmp_path / "again")
     mixed = read_dataset(tmp_path / "again")
     assert not mixed.synthetic
-    assert [(part.synthetic, part.records[0].name[-5:]) for part in mixed.by_origin()] == [
-        (False, "a.jpg"),
-        (True, "b.png"),
+    assert [(part.synthetic, part.records[0].image.stem) for part in mixed.by_origin()] == [
+        (False, "a"),
+        (True, "b"),
     ]
 
 
@@ -79,7 +79,9 @@ def test_a_proposal_beside_a_label_stays_apart_from_it(tmp_path, format):
     assert mixed.records[0].keypoints.predicted.tolist() == [True, False]
     write_dataset(mixed, format, tmp_path / "out")
     back = read_dataset(tmp_path / "out")
-    assert back.predicted_animals == 1 or mentions(back.notes, "machinelabels")
+    assert back.predicted_animals == 1 or mentions(
+        back.notes, "machinelabels" if format == "deeplabcut" else "Predicted"
+    )
     for record in back.without_predictions().records:
         assert record.keypoints.scores is None
         np.testing.assert_allclose(record.keypoints.on(mixed.skeleton).xy[:, 0], [[20.5, 30.25]], atol=0.5)

@@ -132,3 +132,19 @@ def test_a_failed_run_keeps_the_earlier_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_predictions(failing(), SKELETON, "coco", tmp_path / "out.json")
     assert [json.loads(path.read_text())["images"] for path in tmp_path.iterdir()] == [[]]
+
+
+@pytest.mark.parametrize("format", ["csv", "deeplabcut"])
+def test_no_separator_makes_a_formula_of_a_name(tmp_path, format):
+    name = "a;=1+1;\t@b;'-c.jpg"
+    write_predictions([Record(1, name, tmp_path, guesses([3]), (name,), (1,))], SKELETON, format, tmp_path / "out.csv")
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    for separator in ",;\t":
+        rows = list(csv.reader(lines, delimiter=separator))
+        assert ".jpg" in rows[-1][0] and not any(cell.startswith(("=", "@", "-")) for row in rows for cell in row)
+    assert read_dataset(tmp_path / "out.csv").records[0].name == name
+
+
+def test_results_that_score_only_the_animal_are_predictions(tmp_path):
+    results = save_json(tmp_path / "results.json", [{"image_id": 10, "keypoints": [1, 2, 1] * 3, "score": 0.5}])
+    assert read_dataset(results).records[0].keypoints.scores.tolist() == [[0.5] * 3]

@@ -15,7 +15,7 @@ from spac.core.skeleton import OPENMONKEY
 from spac.formats import read_dataset, write_dataset
 from tests.formats.labelled import coco, mentions, save_json, save_photo
 
-FORMATS = ["coco", "openmonkey", "yolo", "deeplabcut", "hub"]
+FORMATS = ["coco", "openmonkey", "yolo", "deeplabcut", "cvat", "hub"]
 
 
 def random_dataset(folder, seed, counts):

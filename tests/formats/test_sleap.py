@@ -8,7 +8,7 @@ import pytest
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.formats import read_dataset, write_dataset
-from tests.formats.labelled import NAMES, mentions, save_photo
+from tests.formats.labelled import NAMES, coco, mentions, save_json, save_photo
 
 sleap_io = pytest.importorskip("sleap_io")
 XY = np.array([[20.5, 30.25], [30, 10], [np.nan, np.nan]])
@@ -60,3 +60,19 @@ def test_a_damaged_file_and_a_missing_extra_are_explained(tmp_path, monkeypatch)
     monkeypatch.setitem(sys.modules, "sleap_io", None)
     with pytest.raises(SpacError, match="pip install sleap-io"):
         read_dataset(tmp_path / "bad.slp")
+
+
+def test_our_package_opens_with_its_pictures_wherever_it_is_moved(tmp_path):
+    content = coco(["a.jpg", "b.png", "wide.jpg"])
+    content["images"][2]["width"] = 80
+    content["annotations"][1]["keypoint_scores"] = [0.9, 0.8, 0]
+    photos = [save_photo(tmp_path / one["file_name"], (one["width"], 48), one["id"]) for one in content["images"]]
+    write_dataset(read_dataset(save_json(tmp_path / "labels.json", content)), "sleap", tmp_path / "out")
+    package = (tmp_path / "out/labels.pkg.slp").rename(tmp_path / "moved.pkg.slp")
+    assert str(tmp_path).encode() not in package.read_bytes()
+    labels = sleap_io.load_slp(package)
+    assert [(len(frame.user_instances), len(frame.predicted_instances)) for frame in labels] == [(1, 0), (0, 1), (1, 0)]
+    np.testing.assert_array_equal(labels[0][0].numpy(), XY)
+    assert len({str(record.image) for record in read_dataset(package).records}) == 2
+    for frame, photo in zip(labels, photos, strict=True):
+        np.testing.assert_allclose(frame.image.astype(int), read_image(photo), atol=2)

@@ -63,7 +63,8 @@ def test_an_outside_point_does_not_cost_the_photo(tmp_path):
     np.testing.assert_allclose(values[[1, 3]], [0.5, 1])
     np.testing.assert_allclose(values[5:], [20 / 64, 30 / 48, 2, 0, 0, 0, 10 / 64, 10 / 48, 1])
     assert mentions(notes, "outside the frame", ": 1 ")
-    assert yaml.safe_load((tmp_path / "out/data.yaml").read_text())["flip_idx"] == [0, 2, 1]
+    config = yaml.safe_load((tmp_path / "out/data.yaml").read_text())
+    assert (config["flip_idx"], config["kpt_oks_sigmas"]) == ([0, 2, 1], [0.026, 0.025, 0.025])
 
 
 def test_sleap_io_reads_our_project(tmp_path):
@@ -79,3 +80,38 @@ def test_the_real_roboflow_export_takes_names_from_another_label_file(shared):
     assert (len(dataset), dataset.splits) == (12, ("train", "validation", "test"))
     assert dataset.skeleton == read_skeleton(horses)
     assert mentions(dataset.notes, "identity")
+
+
+@pytest.mark.parametrize(
+    ("ending", "flags", "scores", "tracks"),
+    [
+        ("0.9 0.75 0.5 0.02", [2, 0], [[0.9, 0.02]], None),
+        ("0.9 0.75 0.5 0.6 0.8", [2, 2], [[0.9, 0.6]], None),
+        ("1 0.75 0.5 1 1", [2, 2], [[1, 1]], None),
+        ("0.9 0.75 0.5 0.6 0.8 3", [2, 2], [[0.9, 0.6]], (3,)),
+        ("2 0.75 0.5 1 1", [2, 1], None, (1,)),
+    ],
+)
+def test_saved_predictions_are_told_from_labels(tmp_path, ending, flags, scores, tracks):
+    (record,) = read_dataset(project(tmp_path, f"0 0.5 0.5 0.5 0.5 0.25 0.5 {ending}")).records
+    found = record.keypoints
+    assert (found.visibility.tolist(), record.track_ids) == ([flags], tracks)
+    assert scores == (None if found.scores is None else found.scores.tolist())
+
+
+@pytest.mark.parametrize(("subset", "split"), [("Validation", "validation"), ("default", None)])
+def test_cvats_subsets_are_read(tmp_path, subset, split):
+    project(tmp_path, train=None, **{subset: f"{subset}.txt"})
+    (tmp_path / f"{subset}.txt").write_text("data/images/train/a.jpg\n")
+    assert [(record.split, len(record.keypoints)) for record in read_dataset(tmp_path).records] == [(split, 1)]
+
+
+def test_linked_folders_are_read_and_what_no_split_holds_is_named(tmp_path):
+    folder = project(tmp_path / "project")
+    (folder / "images/train/card").symlink_to(save_photo(tmp_path / "card/b.jpg").parent)
+    save_photo(folder / "new.jpg")
+    (folder / "labels/test").mkdir()
+    (folder / "labels/test/c.txt").write_text(LINE)
+    dataset = read_dataset(folder)
+    assert [record.name for record in dataset.records] == ["images/train/a.jpg", "images/train/card/b.jpg"]
+    assert mentions(dataset.notes, "Pictures in none", "new.jpg") and mentions(dataset.notes, "labels/test/c.txt")
