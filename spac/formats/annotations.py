@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def assemble(skeleton: Skeleton, pictures: Sequence[AnnotatedPicture], notes: No
             name=picture.name,
             image=picture.image,
             keypoints=keypoints,
-            species=tuple(animal.species for animal in animals),
+            species=tuple(normalize("NFC", animal.species) for animal in animals),
             animal_ids=tuple(n if one.id is None else one.id for n, one in enumerate(animals, animal_count + 1)),
             size=picture.size,
             split=picture.split,

@@ -11,7 +11,7 @@ from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.images import IMAGE_SUFFIXES
 from spac.core.skeleton import Skeleton
-from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
+from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble, numbers
 from spac.formats.grouping import Point, box_around, group_points, in_box, upright_box
 from spac.formats.notes import Notes
 from spac.formats.picture_paths import forward_slashes, locate
@@ -118,16 +118,17 @@ def _animals(regions: list[Region], skeleton: Skeleton, name: str, notes: Notes)
     boxes: dict[Hashable, Annotation] = {}
     parents = {region.get("parentID") for region in regions} - {None}
     for number, region in enumerate(regions):
-        scale = np.array([region["original_width"], region["original_height"]], float) / 100
+        scale = numbers([region["original_width"], region["original_height"]]) / 100
+        corner, extent = scale * numbers(
+            [[region.get(key) for key in keys] for keys in (("x", "y"), ("width", "height"))]
+        )
         id, label = region.get("id", number), _label(region)
         if "x" in region and "height" in region:
-            corner, extent = scale * (region["x"], region["y"]), scale * (region["width"], region["height"])
-            box = upright_box(corner, extent, region.get("rotation") or 0, corner)
+            box = upright_box(corner, extent, float(region.get("rotation") or 0), corner)
             boxes[id] = Annotation(np.empty((0, 2)), box=box, species=label or UNKNOWN_SPECIES)
         elif _is_point(region) and label:
-            x, y = scale * (region["x"], region["y"])
             group = region.get("parentID") or (id if id in parents else None)
-            points.append(Point(label, (x, y), score=region.get("score"), group=group))
+            points.append(Point(label, tuple(corner), score=region.get("score"), group=group))
         else:
             notes.count("Shapes left out because they are neither boxes nor named points", name)
     return group_points(points, boxes, skeleton, name, notes)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,6 +54,11 @@ DATASET_FORMATS: dict[str, Callable[[Dataset, Path, Notes], None]] = {
 }
 
 
+def installed_formats() -> list[str]:
+    """The dataset formats that can be written here."""
+    return [name for name in DATASET_FORMATS if name != "sleap" or find_spec("sleap_io")]
+
+
 def require_writable(format: str, out_dir: str | Path) -> None:
     """Refuse an unknown format, or a folder that is in use, before any long work."""
     _writer(DATASET_FORMATS, format)
@@ -60,7 +66,16 @@ def require_writable(format: str, out_dir: str | Path) -> None:
 
 
 def write_dataset(dataset: Dataset, format: str, out_dir: str | Path) -> tuple[str, ...]:
-    """Write labels and pictures to a new or empty folder. Gives notes on what the format cannot hold."""
+    """Write labels and pictures. Predictions stay predictions, renders stay renders, and photos lose their metadata.
+
+    Args:
+        dataset: what to write. A picture of another size than its labels state is left out.
+        format: one of `DATASET_FORMATS`.
+        out_dir: a new or empty folder, which fills only once all is written.
+
+    Returns:
+        Notes on what was left out or changed, each with its count.
+    """
     out, notes = Path(out_dir), Notes()
     require_writable(format, out)
     if not dataset.records:

@@ -82,7 +82,8 @@ def _note_unlisted(home: Path, images: set[Path], notes: Notes) -> None:
 
 
 def label_file(image: Path) -> Path:
-    return _label_folder(image.parent) / f"{image.stem}.txt"
+    file = _label_folder(image.parent) / f"{image.stem}.txt"
+    return file.with_suffix(".TXT") if not file.exists() and file.with_suffix(".TXT").exists() else file
 
 
 def _label_folder(folder: Path) -> Path:
@@ -143,7 +144,9 @@ class _Classes:
         skeletons = {id: build_skeleton(own, notes, edges, pairs, sigmas) for id, own in names.items()}
         skeleton = union_of(skeletons.values())
         columns = {id: own.shared_with(skeleton)[1] for id, own in skeletons.items()}
-        return cls(skeleton, (count, depth), {id: str(name) for id, name in species.items()}, columns)
+        return cls(
+            skeleton, (count, depth), {id: str(name) for id, name in species.items() if name is not None}, columns
+        )
 
     def animals(self, file: Path, size: tuple[int, int], notes: Notes) -> Iterator[Annotation]:
         for number, line in enumerate(read_text(file).splitlines() if file.is_file() else (), 1):
@@ -184,6 +187,8 @@ class _Classes:
 
 
 def _by_class(values: Any) -> dict[int, Any]:
+    if isinstance(values, str):
+        raise ValueError(f"{values!r} stands where a list of names belongs")
     return {int(id): value for id, value in (values.items() if isinstance(values, dict) else enumerate(values))}
 
 

@@ -13,7 +13,7 @@ from spac.core.skeleton import SKELETONS
 from spac.drawing import draw_keypoints
 from spac.formats import read_dataset, write_dataset
 from spac.formats.cards import spell_command
-from spac.formats.writers import DATASET_FORMATS
+from spac.formats.writers import installed_formats
 from spac.styling.settings import DIFFUSION_STYLES, STYLES
 from spac.synthesis.generation import generate
 from spac.ui import limits
@@ -53,7 +53,7 @@ def build(cache: Cache) -> None:
                 quick_styles = [style for style in STYLES if style not in DIFFUSION_STYLES]
                 style = gr.Dropdown(titled(quick_styles), label="Style", filterable=False)
                 seed = gr.Number(0, label="Seed", precision=0, minimum=0, maximum=limits.SAMPLE_NUMBER)
-            format = gr.Dropdown(titled(DATASET_FORMATS), value="coco", label="Download as", filterable=False)
+            format = gr.Dropdown(titled(installed_formats()), value="coco", label="Download as", filterable=False)
             start = gr.Button("Make the set", variant="primary")
         with gr.Column():
             gallery = gr.Gallery(

@@ -13,6 +13,7 @@ from spac.ui.cache import Cache
 _TITLES = {
     "controlnet": "ControlNet", "bi-controlnet": "Bi-ControlNet", "ap10k": "AP-10K", "openmonkey": "OpenMonkey",
     "coco": "COCO", "yolo": "YOLO", "deeplabcut": "DeepLabCut", "hub": "Hugging Face (Parquet)",
+    "cvat": "CVAT", "sleap": "SLEAP",
 }  # fmt: skip
 
 
