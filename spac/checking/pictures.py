@@ -101,7 +101,7 @@ def _duplicates(
         if original.split != record.split:
             copies.append((index, f"{record.name} in {record.split} is {original.name} in {original.split}"))
             continue
-        bands = [buckets[band] for band in hash_bands(seen.thumbnail)]
+        bands = [buckets[band] for band in _hash_bands(seen.thumbnail)]
         others = {other for band in bands for split in band if split != record.split for other in band[split]}
         for other in sorted(others):
             if look_alike(record, seen, records[other], inspections[other]):
@@ -113,7 +113,7 @@ def _duplicates(
     return sorted(copies), sorted(lookalikes)
 
 
-def hash_bands(thumbnail: Array | None) -> list[tuple[int, bytes]]:
+def _hash_bands(thumbnail: Array | None) -> list[tuple[int, bytes]]:
     """A coarse hash in four parts. Copies that differ in a few bits still share a part."""
     if thumbnail is None:
         return []
@@ -122,17 +122,17 @@ def hash_bands(thumbnail: Array | None) -> list[tuple[int, bytes]]:
     return [(band, np.packbits(bits[band]).tobytes()) for band in range(4)]
 
 
-def resemblance(a: Inspection, b: Inspection) -> float:
-    """The correlation of two thumbnails, from -1 to 1. It is 0 where either is blank or missing."""
-    if a.thumbnail is None or b.thumbnail is None:
-        return 0.0
-    first, second = (thumbnail - thumbnail.mean() for thumbnail in (a.thumbnail, b.thumbnail))
-    return float((first * second).sum() / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
+def appearance(seen: Inspection) -> Array:
+    """A (256,) vector whose product with another picture's is their correlation. A blank or missing one has zeros."""
+    if seen.thumbnail is None:
+        return np.zeros(_THUMBNAIL**2, np.float32)
+    centred = (seen.thumbnail - seen.thumbnail.mean()).ravel().astype(np.float32)
+    return centred / (np.linalg.norm(centred) or 1)
 
 
 def look_alike(a: Record, seen_a: Inspection, b: Record, seen_b: Inspection) -> bool:
     """A fixed camera makes all its photos alike, so the animals must also stand alike."""
-    if len(a.keypoints) != len(b.keypoints) or resemblance(seen_a, seen_b) <= COPY_RESEMBLANCE:
+    if len(a.keypoints) != len(b.keypoints) or appearance(seen_a) @ appearance(seen_b) <= COPY_RESEMBLANCE:
         return False
     gaps = abs(a.keypoints.xy / np.array(seen_a.size) - b.keypoints.xy / np.array(seen_b.size))
     gaps = gaps[np.isfinite(gaps)]

@@ -68,6 +68,7 @@ def evaluate_arguments(parser: argparse.ArgumentParser) -> None:
         help="add OpenMonkeyChallenge's PCK@0.2, MPJPE and AP (default: for labels with its keypoints)",
     )
     parser.add_argument("--fast", action="store_true", help="skip the model's second, mirrored pass")
+    parser.add_argument("--device", help="cpu, cuda or mps (default: the best one here)")
     parser.add_argument("--per-keypoint", action="store_true", help="a row for each keypoint, not each body part")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print every figure as JSON")
 

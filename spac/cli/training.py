@@ -18,6 +18,7 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="+", metavar="DATA", help="label files, dataset folders or Hub ids, real or synthetic")
     add("--out", required=True, metavar="DIR", help="for the model and its report; the same command resumes there")
+    add("--validation", metavar="LABELS", help="score on these (default: the data's own split, or a tenth of it)")
     add("--steps", type=int, metavar="N", help="stop after this many steps (default: to suit the data)")
     add("--minutes", type=float, metavar="M", help="train for this long, or stop here if --steps is given too")
     add("--skeleton", metavar="FILE", help="keypoint names, mirror pairs or renames for the labels")
@@ -73,7 +74,7 @@ def compare_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("labels", metavar="LABELS", help="real labelled photos: a label file, a dataset folder or a Hub id")
     add("--out", required=True, metavar="DIR", help="a new folder, or that of a stopped comparison to carry on")
-    add("--test", metavar="LABELS", help="photos to score on (default: the labels' held-out split, or a random fifth)")
+    add("--test", metavar="LABELS", help="photos to score on (default: the labels' held-out split, or about a fifth)")
     add("--photos", type=int, metavar="N", help="learn from only N of the real photos")
     add("--skeleton", metavar="FILE", help="keypoint names or renames for the labels")
     add("--seed", type=int, help="for the renders, the split and the training (default: 0)")

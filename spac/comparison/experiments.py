@@ -1,21 +1,23 @@
 """`spac compare`: SPAC-Net's experiments, on a user's own labels."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from spac.checking import find_problems
 from spac.comparison.results import PLOT_FILE, Comparison, Row, describe_animals, plot_embedding
 from spac.comparison.synthetic import SyntheticSet, given_sets, paper_sets
-from spac.core.dataset import Dataset, Record
+from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.core.seeds import stream
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
-from spac.evaluation import held_out_split
-from spac.evaluation.scoring import break_down_records, shared_skeleton
+from spac.core.splits import TRAIN, split_role
+from spac.evaluation.holding_out import Inspections, accepted_labels, copies_of, held_out_split, hold_out, related_to
+from spac.evaluation.scoring import break_down_records, can_be_scaled, only_labelling, shared_skeleton
 from spac.formats import read_dataset
 from spac.inference import predict_dataset
 from spac.metrics import PointScores, pck
@@ -53,8 +55,34 @@ def compare(
 ) -> Comparison:
     """Train on real photos, on each synthetic set and on both, and score every model on the same real photos.
 
-    Every model starts from the pretrained backbone, not the starter, and takes the same `steps`. `synthetic` names
-    ready-made datasets to use in place of rendering. The same call carries on a stopped comparison.
+    Every model starts from the pretrained backbone, not the starter, and takes the same steps. The same call carries on
+    a stopped comparison.
+
+    Args:
+        labels: Real labelled photos: a label file, a dataset folder or a Hub id.
+        out: A new or empty folder, or that of the same comparison. It gets the datasets, models and tables.
+        test: Labels to score on. By default the labels' own test or validation split, or else about a fifth of the
+            photos, in whole videos and folders.
+        photos: Learn from only this many of the real photos.
+        skeleton: A file with keypoint names or renames for the labels.
+        species: Built-in species to render. By default those that the labels name.
+        animal: Rigged glTF animals to render.
+        count: Pictures in each synthetic set.
+        styles: The styles to compare with plain renders. By default all, but diffusion only on a GPU.
+        diffusion_model: A folder or Hub id for the ControlNet styles.
+        synthetic: Ready-made datasets to compare, in place of rendering.
+        backbone: The network, as in `train`.
+        weights: Its pretrained weights, as in `train`.
+        decoder: Its decoder, as in `train`.
+        steps: Training steps for every model.
+        seed: Decides the renders, the test photos and the training.
+        workers: Rendering processes.
+
+    Returns:
+        A row for each model, with PCK@0.05 in percent and its gain over the real photos alone.
+
+    Raises:
+        SpacError: The labels or a setting cannot be used, or `out` holds something else.
     """
     for name, value, least in (("steps", steps, 1), ("count", count, 1), ("photos", photos, 1), ("seed", seed, 0)):
         if value is not None and value < least:
@@ -62,9 +90,9 @@ def compare(
     if synthetic and (species or animal or styles or diffusion_model):
         raise SpacError("--synthetic takes the place of rendering, so it cannot go with a species, animal or style.")
     out = Path(out)
-    test_labels = None if test is None else read_dataset(test, skeleton=skeleton)
-    real, tested = divide_photos(read_dataset(labels, skeleton=skeleton), test_labels, photos, seed)
-    result = Comparison(out, len(real), len(tested))
+    test_labels = None if test is None else _photos_in(test, skeleton)
+    real, tested, related = divide_photos(_photos_in(labels, skeleton), test_labels, photos, seed)
+    result = Comparison(out, len(real), len(tested), related)
     if synthetic:
         sets = given_sets(listed(synthetic))
     else:
@@ -120,7 +148,10 @@ class _Trials:
 
     def __init__(self, models: Path, test: Dataset, shared: Skeleton, training: dict[str, Any]) -> None:
         self._models, self._test, self._shared, self._training = models, test, shared, training
-        self._truth = Keypoints.concatenate([record.keypoints for record in test.records])
+        animals = Keypoints.concatenate([record.keypoints for record in test.records])
+        self._truth = only_labelling(animals, can_be_scaled(animals))
+        if unscaled := int((animals.labelled != self._truth.labelled).any(axis=1).sum()):
+            log.warning("%d test animals have too few points to tell their size, and are not scored.", unscaled)
         self._baseline: PointScores | None = None
         if not self._truth.on(shared).labelled.any():
             raise SpacError(f"The test photos label none of the shared keypoints: {', '.join(shared.names)}.")
@@ -152,42 +183,46 @@ def _plot(model_folder: Path, real: Dataset, synthetic: dict[str, Dataset], path
     return path
 
 
-def divide_photos(labels: Dataset, test: Dataset | None, most: int | None, seed: int) -> tuple[Dataset, Dataset]:
-    """Training and test photos, with none in both. `most` caps the training photos.
+def _photos_in(source: str | Path, skeleton: str | Path | None) -> Dataset:
+    """The accepted labels on sound photos."""
+    photos, *renders = accepted_labels(read_dataset(source, skeleton=skeleton)).by_origin()
+    if renders:
+        log.warning("The %d renders in %s are left out.", len(renders[0]), source)
+    problems = find_problems(photos)
+    for error in problems.errors:
+        log.warning("Left out: %s", error)
+    return problems.usable()
 
-    Without `test`, the labels' own test or validation split is taken, or else a random fifth.
+
+def divide_photos(labels: Dataset, test: Dataset | None, most: int | None, seed: int) -> tuple[Dataset, Dataset, int]:
+    """Training and test photos with none in both, and how many test photos share a video or burst with training ones.
+
+    Without `test`, the labels' own test or validation split is taken, or else about a fifth, in whole groups.
+    `most` caps the training photos.
     """
-    own_split = held_out_split(labels)
+    inspections = Inspections()
     records = [record for record in labels.records if record.keypoints.labelled.any()]
+    given = test is not None
     if test is not None:
         test = test.split(name) if (name := held_out_split(test)) else test
-        if both := _places(records) & _places(test.records):
-            raise SpacError(f"{len(both)} test photos are also among the training labels, such as {min(both)}.")
-    elif own_split:
+    elif own_split := held_out_split(labels):
         test = labels.split(own_split)
     else:
-        places = _shuffled(records, seed)
-        held = set(places[: round(_TEST_SHARE * len(places))])
-        test = replace(labels, records=tuple(record for record in records if _place(record) in held))
-    tested = _places(test.records)
-    training = [record for record in records if _place(record) not in tested]
+        labelled = replace(labels, records=tuple(records))
+        held = hold_out([labelled], round(_TEST_SHARE * len(records)), seed, inspections)
+        test = replace(labels, records=tuple(record for record in records if record in held))
+    tested = set(test.records)
+    training = [record for record in records if record not in tested]
+    if copies := copies_of(test.records, training, inspections):
+        fault = f"{len(copies)} test photos are also among the training labels, such as {min(r.name for r in copies)}."
+        if given:
+            raise SpacError(f"{fault} Keep each photo on one side.")
+        log.warning("%s They are not learned from.", fault)
+        training = [record for record in training if record not in copies]
     if most is not None:
-        kept = set(_shuffled([record for record in training if record.split in (None, "train")], seed)[:most])
-        training = [record for record in training if _place(record) in kept]
+        pool = [record for record in training if split_role(record.split) == TRAIN]
+        training = [pool[index] for index in sorted(stream(seed, 0, "comparison").permutation(len(pool))[:most])]
     if not training or not test.records:
         raise SpacError("There are too few labelled photos to both train and test on. Label more, or give --test.")
     log.info("Learning from %d real photos, and testing on %d others.", len(training), len(test))
-    return replace(labels, records=tuple(training)), test
-
-
-def _place(record: Record) -> str:
-    return str(record.image.resolve() if isinstance(record.image, Path) else record.image)
-
-
-def _places(records: Iterable[Record]) -> set[str]:
-    return set(map(_place, records))
-
-
-def _shuffled(records: list[Record], seed: int) -> list[str]:
-    places = list(dict.fromkeys(map(_place, records)))
-    return [places[index] for index in stream(seed, 0, "comparison").permutation(len(places))]
+    return replace(labels, records=tuple(training)), test, len(related_to(training, test.records, inspections))

@@ -46,6 +46,7 @@ class Comparison:
     out: Path
     training_photos: int
     test_photos: int
+    related: int = 0  # test photos that share a video or a burst with training photos
     rows: list[Row] = field(default_factory=list)
     plot: Path | None = None
 
@@ -67,6 +68,11 @@ class Comparison:
             f"PCK@0.05 on {self.test_photos} test photos, with {self.training_photos} real photos to learn from. "
             "Brackets hold 95% intervals over the test photos; each model was trained once."
         ]
+        if self.related:
+            blocks.append(
+                f"These figures are not held out: {self.related} test photos share a video or a burst with training "
+                "photos, which flatters the rows with real photos. Give a --test from elsewhere."
+            )
         if scored:
             first = next(iter(scored.values()))
             blocks += [self._means(len(first.keypoints)), _by_part(scored, list(first.parts))]

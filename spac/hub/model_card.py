@@ -84,18 +84,22 @@ def _scores(results: Sequence[tuple[str, "Evaluation"]]) -> str:
         for pck in [result.measures["pck"]]
     ]
     method = "Measured by `spac evaluate` on true boxes. Brackets hold 95% intervals."
-    return f"{markdown_table(('Labels', 'Split', 'Animals', 'Keypoints', 'PCK@0.05'), rows)}\n\n{method}"
+    warnings = [escape(f"{name}. {result.overlap_warning()}") for name, result in results if result.trained_on]
+    return "\n\n".join(
+        [markdown_table(("Labels", "Split", "Animals", "Keypoints", "PCK@0.05"), rows), *warnings, method]
+    )
 
 
 def _held_out(measured: dict[str, Any], training: dict[str, Any]) -> list[str]:
     """What training measured on the pictures that it kept aside."""
     if measured["pck_after"] is None:
         return [escape(measured["measured"] or "")]
+    role = "validation" if training.get("related") else "held-out"
     start = "" if measured["pck_before"] is None else f" (the starting model had {measured['pck_before']:.1f})"
     by_keypoint = [(name, f"{value:.1f}") for name, value in measured["pck_by_keypoint"].items()]
     return [
-        f"In training, PCK@0.05 was {measured['pck_after']:.1f} on {training['held_out']} held-out"
-        f" {escape(training['held_out_kind'])}{start}. {escape(measured['measured'])}",
+        f"In training, PCK@0.05 was {measured['pck_after']:.1f} on {training['held_out']}"
+        f" {role} {escape(training['held_out_kind'])}{start}. {escape(measured['measured'])}",
         markdown_table(("Keypoint", "PCK@0.05"), by_keypoint),
     ]
 

@@ -65,7 +65,7 @@ class _Curve:
     def estimate(self) -> Estimate:
         resampled = np.array([self.precisions(counts).mean() for counts in resample_counts(len(self.animals))])
         value = self.precisions(np.ones(len(self.animals))).mean()
-        return Estimate.from_resamples(value, resampled, self.animals.sum())
+        return Estimate.from_resamples(value, resampled, self.animals.sum(), int(np.count_nonzero(self.animals)))
 
 
 def _match(predicted: Sequence[Keypoints], truth: Sequence[Keypoints]) -> dict[int, dict[str, Any]]:

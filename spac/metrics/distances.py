@@ -52,6 +52,11 @@ def pck(predicted: Keypoints, truth: Keypoints, threshold: float = PCK_THRESHOLD
     return _on_labelled(_distances(predicted, truth) < reach, truth)
 
 
+def pixel_errors(predicted: Keypoints, truth: Keypoints) -> PointScores:
+    """The distance in pixels of each labelled point. One that is not predicted has none."""
+    return _on_labelled(_distances(predicted, truth), truth)
+
+
 def challenge_pck(predicted: Keypoints, truth: Keypoints) -> PointScores:
     """OpenMonkeyChallenge's PCK@0.2, which divides by the box's width."""
     return _on_labelled(_distances_in_widths(predicted, truth) < _CHALLENGE_THRESHOLD, truth)

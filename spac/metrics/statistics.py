@@ -11,20 +11,26 @@ from spac.core.skeleton import AP10K, Skeleton
 from spac.metrics.distances import PointScores, known_mean
 
 RESAMPLES = 1000
+FEWEST_FOR_INTERVAL = 10  # pictures; resampling fewer gives an interval that is far too narrow
 _PAPER_PARTS = ("eye", "nose", "neck", "shoulder", "elbow", "front_paw", "hip", "knee", "back_paw", "root_of_tail")
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure, the ends of its 95% interval, and how many points or animals it rests on."""
+    """A figure, the ends of its 95% interval, and how many points or animals it rests on.
+
+    A figure from a handful of pictures has no interval.
+    """
 
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     count: int
 
     @classmethod
-    def from_resamples(cls, value: float, resampled: Array, count: int) -> "Estimate":
+    def from_resamples(cls, value: float, resampled: Array, count: int, pictures: int) -> "Estimate":
+        if pictures < FEWEST_FOR_INTERVAL:
+            return cls(float(value), None, None, int(count))
         low, high = np.nanpercentile(resampled, [2.5, 97.5])
         return cls(float(value), float(low), float(high), int(count))
 
@@ -87,13 +93,16 @@ class _Bootstrap:
         drawn = np.array([np.tensordot(counts, totals, 1) for counts in resample_counts(len(distinct))])
         with np.errstate(invalid="ignore"):
             self._resampled = drawn[:, 0] / drawn[:, 1]
-        self._means, self._counts = known_mean(values, axis=0), totals[:, 1].sum(axis=0)
+        self._means, self._counts = known_mean(values, axis=0), totals[:, 1]
 
     def estimates(self, groups: dict[str, list[int]]) -> dict[str, Estimate]:
         return {
             name: Estimate.from_resamples(
-                float(known_mean(self._means[members], axis=0)), known_mean(self._resampled[:, members], axis=1), count
+                float(known_mean(self._means[members], axis=0)),
+                known_mean(self._resampled[:, members], axis=1),
+                counts.sum(),
+                int(np.count_nonzero(counts)),
             )
             for name, members in groups.items()
-            if (count := self._counts[members].sum())
+            if (counts := self._counts[:, members].sum(axis=1)).any()
         }

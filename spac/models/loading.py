@@ -13,7 +13,7 @@ from spac.models.checkpoints import find_weights, read_beside, read_tensors
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, ModelConfig, Pin, TransformerShape
 from spac.models.network import PoseNetwork
 from spac.models.pins import FIRST_PINS, pin_of
-from spac.models.pose_model import PoseModel
+from spac.models.pose_model import FINGERPRINTS, PoseModel
 from spac.models.third_party import Headless, read_foreign
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,7 @@ def _read_ours(weights: Path, saved: dict[str, Any]) -> PoseModel:
     except (KeyError, TypeError) as error:
         raise SpacError(f"{weights.with_name(CONFIG_FILE)} has a missing or wrong entry: {error}") from error
     state, _ = read_tensors(weights)
+    model.fingerprints = state[FINGERPRINTS].numpy() if FINGERPRINTS in state else None
     if model.network.borrows_backbone:
         if pin is None:
             log.warning(

@@ -25,6 +25,8 @@ from spac.models.network import PoseNetwork
 
 Network = Callable[[Tensor], Tensor]
 
+FINGERPRINTS = "fingerprints"  # their name among the weights, with which they travel
+
 
 @dataclass(eq=False)
 class PoseModel:
@@ -34,6 +36,7 @@ class PoseModel:
     skeleton: Skeleton
     mirrorable: bool  # whether the skeleton's mirror pairs are complete, which the flip test needs
     training: dict[str, Any] = field(default_factory=dict)  # how it was trained, as JSON values with no paths
+    fingerprints: Array | None = None  # of the pictures that it learned from; see `evaluation.fingerprints`
 
     @property
     def config(self) -> ModelConfig:
@@ -128,6 +131,8 @@ class PoseModel:
             "training": self.training,
         }
         tensors = {name: _compact(name, tensor) for name, tensor in state.items()}
+        if self.fingerprints is not None:
+            tensors[FINGERPRINTS] = torch.from_numpy(self.fingerprints)
         write_whole(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
         write_whole(folder / CONFIG_FILE, json.dumps(saved, indent=1) + "\n")
 

@@ -99,6 +99,10 @@ class CropMaker:
         index = np.searchsorted(self.ends, number * _GOLDEN % 1 * self.ends[-1], side="right")
         return tuple(self.places[index].tolist())
 
+    def records(self, numbers: Iterable[int]) -> set[Record]:
+        """The pictures that some crops are cut from."""
+        return {self.parts[part].records[record] for part, record, _ in map(self.place, numbers)}
+
     def make(self, number: int) -> tuple[Array, Array, Array]:
         """One row of a `Batch`."""
         part_index, record_index, animal = self.place(number)
@@ -190,15 +194,16 @@ class Rounds:
 
     def repeat(self, make: Callable[[Iterable[int]], Iterator[Item]], first_step: int) -> Iterator[Item]:
         """Each step's batch from `first_step` on. `make` turns numbers into batches, and is given each number once."""
-        made = make(self._number(step) for step in count(first_step) if self._is_new(step, first_step))
+        made = make(self.number(step) for step in count(first_step) if self._is_new(step, first_step))
         kept: dict[int, Item] = {}
         for step in count(first_step):
             if self._is_new(step, first_step):
                 kept[step % self.size] = next(made)
             yield kept[step % self.size]
 
-    def _number(self, step: int) -> int:
+    def number(self, step: int) -> int:
+        """The batch that a step takes."""
         return step // (self.size * self.repeats) * self.size + step % self.size
 
     def _is_new(self, step: int, first_step: int) -> bool:
-        return step - self.size < first_step or self._number(step) != self._number(step - self.size)
+        return step - self.size < first_step or self.number(step) != self.number(step - self.size)

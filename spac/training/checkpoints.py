@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import pickle
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from typing import Any
 import torch
 
 from spac.core.errors import SpacError
-from spac.core.outputs import write_whole
-from spac.models.config import RUN_FILE, WEIGHTS_FILE
+from spac.core.outputs import file_digest, write_whole
+from spac.models.config import CONFIG_FILE, RUN_FILE, WEIGHTS_FILE
+
+log = logging.getLogger(__name__)
 
 SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = RUN_FILE, "checkpoint.pt", "report.json", "logs"
 
@@ -23,10 +26,27 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
         write_whole(path, text)
     theirs = read_json(path)
     if changed := [name for name, value in json.loads(text).items() if theirs.get(name) != value]:
-        raise SpacError(
-            f"{out} holds a run with other settings ({', '.join(changed)}). Repeat its command to resume it, "
-            "or choose another --out. To go on from a finished model, give it as --init."
+        remedy = (
+            "Its labels or photos have changed, so" if changed == ["data"] else "Repeat its command to resume it, or"
         )
+        raise SpacError(
+            f"{out} holds a run with other settings ({', '.join(changed)}). {remedy} choose another --out. "
+            "To go on from a finished model, give it as --init."
+        )
+
+
+def finished_report(out: Path) -> dict[str, Any] | None:
+    """The saved report, if the run has ended and its model is still there as it was saved."""
+    if not (out / REPORT_FILE).exists():
+        return None
+    report = read_json(out / REPORT_FILE)
+    if (out / WEIGHTS_FILE).exists() and file_digest(out / WEIGHTS_FILE).hex() != report.get("weights_digest"):
+        raise SpacError(f"{out / WEIGHTS_FILE} is not the file that this run saved. Delete it to train again.")
+    if all((out / name).exists() for name in (WEIGHTS_FILE, CONFIG_FILE)):
+        return report
+    log.warning("The model in %s is gone, so it is trained again.", out)
+    (out / REPORT_FILE).unlink()
+    return None
 
 
 def read_json(path: Path) -> dict[str, Any]:

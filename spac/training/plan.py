@@ -2,23 +2,27 @@
 
 import hashlib
 import logging
+import math
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
 from spac.core.errors import SpacError
+from spac.evaluation.fingerprints import are_among, fingerprints
+from spac.evaluation.holding_out import Inspections
 from spac.models.backbones import continue_network, new_network
 from spac.models.config import NO_WEIGHTS, ModelConfig
-from spac.models.devices import fastest_dtype
 from spac.models.loading import STARTER, read_model
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import PoseNetwork
 from spac.models.pose_model import PoseModel
 from spac.training.batches import can_mirror
 from spac.training.recipe import Recipe, default_pace, default_steps
-from spac.training.splits import Split
+from spac.training.splits import Split, records_of
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +30,8 @@ log = logging.getLogger(__name__)
 NO_INIT = "none"
 _FREE_WITH_INIT = {"size", "rank"}
 _NO_EFFECT = {"checkpoint_seconds"}  # on the result
+_RENDERS_READ = 32  # of each dataset: enough to tell a restyled copy, which has the same labels
+_BYTES_A_PIXEL = 300  # the least that a training step keeps for each pixel of its crops
 
 
 @dataclass(frozen=True)
@@ -48,13 +54,15 @@ class Plan:
         informed = self.init != NO_INIT or (self.pretrained and self.model.config.decoder == "fused")
         return informed and self.recipe.readout_crops > 0 and self.recipe.readout_steps > 0
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, inspections: Inspections) -> dict[str, Any]:
         """What a resumed run must share with the stopped one, as JSON values. Call it before training."""
         labels, weights = hashlib.sha256(repr(self.split.skeleton).encode()), hashlib.sha256()
         for part in self.split.training + self.split.validation:
             for record in part.records:
                 found = record.keypoints
                 labels.update(record.name.encode(errors="replace") + found.xy.tobytes() + found.boxes.tobytes())
+            for seen in inspections.of(part.records[:_RENDERS_READ] if part.synthetic else part.records):
+                labels.update(seen.digest or b"")
         if self.init != NO_INIT:
             for tensor in self.model.network.learned_state().values():
                 weights.update(tensor.numpy().tobytes())
@@ -77,7 +85,7 @@ def make_plan(
     steps: int | None,
     minutes: float | None,
     seed: int,
-    device: torch.device,
+    inspections: Inspections,
 ) -> Plan:
     """`choices` are the fields of `ModelConfig` that the user named."""
     if init is None:
@@ -92,13 +100,26 @@ def make_plan(
             (network, start), pretrained = _from_pose_model(init, split, recipe, choices), True
     photographed = split.animals(synthetic=False)
     if steps is None and minutes is None:
-        half_precision = fastest_dtype(device) != torch.float32
-        steps = default_steps(photographed, split.animals(synthetic=True), start is not None, half_precision)
+        steps = default_steps(photographed, split.animals(synthetic=True), start is not None)
     if start and recipe.pace is None:
         recipe = replace(recipe, pace=default_pace(photographed))
     model = PoseModel(network, split.skeleton, _mirrorable(split, recipe))
+    if start and start.fingerprints is not None:
+        model.fingerprints = start.fingerprints
+        held = records_of(part for part in split.validation if not part.synthetic)
+        known = are_among(fingerprints(held, inspections.of(held)), start.fingerprints)
+        split = replace(split, related=split.related.union(compress(held, known)))
     name = Path(init).resolve().name if init not in (STARTER, NO_INIT) and Path(init).exists() else str(init)
     return Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)
+
+
+def require_memory(plan: Plan, device: torch.device) -> None:
+    """Refuse a batch that cannot fit. A GPU says so itself, but a CPU would swap until the process is killed."""
+    most = psutil.virtual_memory().total // (_BYTES_A_PIXEL * math.prod(plan.model.config.crop_size))
+    if device.type == "cpu" and plan.recipe.batch_size > most:
+        raise SpacError(
+            f"--batch-size {plan.recipe.batch_size} cannot fit in this memory. It must be under {most + 1}."
+        )
 
 
 def _conflicts(config: ModelConfig, choices: dict[str, Any]) -> list[str]:

@@ -8,6 +8,8 @@ from spac.models.config import ModelConfig
 
 _WARMUP = 0.05  # share of the run; the rate then falls in a line
 _FINAL_RATE = 0.05  # as a share of the highest
+# Far beyond any use, so that a slip of the finger is refused before it fills the memory.
+_MOST = {"batch_size": 4096, "repeats": 1000, "readout_crops": 10_000, "readout_steps": 1_000_000, "checks": 10_000}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Recipe:
     readout_steps: int = 300
 
     validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
-    validation_limit: int = 40  # animals scored at each check
+    validation_limit: int = 40  # animals scored at each check; the reported figure is on all the held-out photos
     few_photos: int = 200  # with fewer, validation photos rejoin the training halfway
     checks: int = 4
     checkpoint_seconds: float = 60.0
@@ -65,6 +67,9 @@ class Recipe:
         for name in ("synthetic_share", "validation_share", "unfreeze_until"):
             if not 0 <= (getattr(self, name) or 0) < 1:
                 raise SpacError(f"{_spoken(name)} must be at least 0 and below 1, not {getattr(self, name)}.")
+        for name, most in _MOST.items():
+            if (getattr(self, name) or 0) > most:
+                raise SpacError(f"{_spoken(name)} must be at most {most:,}, not {getattr(self, name)}.")
         if (self.frozen_blocks or 0) < 0:
             raise SpacError("The number of frozen blocks cannot be negative.")
         if self.repeats is not None and self.repeats < 1:
@@ -82,14 +87,15 @@ def _spoken(name: str) -> str:
     return f"The {name.replace('_', ' ')}"
 
 
-def default_steps(photographed: int, rendered: int, from_pose_model: bool, half_precision: bool) -> int:
-    """Steps for this many animals, counted for batches of 8.
+def default_steps(photographed: int, rendered: int, from_pose_model: bool) -> int:
+    """Steps for this many animals, counted for batches of 8. They are the same on every machine.
 
-    From a pose model, the ceiling is what two cores do in a quarter of an hour, with or without half precision.
+    From a pose model they grow with the square root of the data, so that a laptop ends within the hour for up to
+    about a thousand photos or 50,000 renders. Beyond 25,600 photos they are two passes through them.
     """
     if from_pose_model:
-        ceiling = 420 if half_precision else 130
-        return max(min(80 + 4 * photographed + rendered // 10, ceiling), photographed // 4)
+        steps = 40 * math.sqrt(photographed) + 5 * math.sqrt(rendered)
+        return max(80, 10 * round(steps / 10), photographed // 4)
     return min(max(1000, (photographed + rendered) // 2), 50_000)
 
 

@@ -1,7 +1,7 @@
 """What a run did and what it measured: as data, as text and as pictures."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,14 @@ from spac.core.dataset import Record
 from spac.core.images import read_image, save_image
 from spac.core.keypoints import Keypoints
 from spac.core.markdown import markdown_table
-from spac.core.outputs import write_whole
+from spac.core.outputs import file_digest, write_whole
 from spac.drawing import contact_sheet, draw_keypoints
+from spac.evaluation.fingerprints import fingerprints, joined
+from spac.evaluation.holding_out import Inspections
+from spac.models.config import WEIGHTS_FILE
 from spac.training import checkpoints, validation
-from spac.training.plan import Plan
-from spac.training.splits import sample_for_scoring
-from spac.training.trainer import History
+from spac.training.splits import records_of, sample_for_scoring
+from spac.training.trainer import Trainer
 from spac.training.validation import Validation
 
 PICTURE_FOLDER, CURVES_FILE, WORST_FILE, TEXT_FILE = "report", "curves.png", "worst.jpg", "report.md"
@@ -38,12 +40,15 @@ class TrainingReport:
     steps: int
     crops: int
     seconds: float
-    photos: int  # learned from
+    photos: int  # that crops were really cut from
     renders: int
-    left_out: int  # pictures with faults
+    unseen: int  # training pictures that the run was too short to reach
+    left_out: int  # pictures with faults, and copies of validation or test photos
+    predicted: int  # animals left out, as their keypoints are predictions
     species: list[str]
     held_out: int  # pictures that `before` and `after` were measured on
     held_out_kind: str  # "photos" or "renders"
+    related: int  # of them, those that are not truly held out
     rejoined: bool  # they joined the training after `after` was measured
     before: Validation | None  # the starting model
     after: Validation | None
@@ -51,6 +56,7 @@ class TrainingReport:
     checks: list[Validation]
     losses: list[tuple[int, float]]
     worst: list[tuple[str, float]]  # picture names, with their PCK
+    weights_digest: str = ""  # the saved file's SHA-256
 
     @classmethod
     def from_dict(cls, out: Path, saved: dict[str, Any]) -> "TrainingReport":
@@ -68,20 +74,35 @@ class TrainingReport:
         """The part that travels with the model. It names no picture."""
         facts = ("init", "steps", "crops", "seconds", "photos", "renders", "species", "held_out", "held_out_kind")
         return {name: getattr(self, name) for name in facts} | {
+            "related": self.related or None,
             "pck_before": self.before and self.before.pck,
             "pck_after": self.after and self.after.pck,
             "pck_by_keypoint": self.after and self.after.keypoints,
             "measured": " ".join(self._caveats()),
         }
 
+    @property
+    def heading(self) -> str:
+        """What `before` and `after` are."""
+        return f"PCK@0.05 on {self.held_out} {self._scored_as} {self.held_out_kind}"
+
+    @property
+    def _scored_as(self) -> str:
+        return "validation" if self.related else "held-out"
+
     def findings(self) -> str:
         """What was trained, how well it does, and where it does worst."""
         sources = [f"{count} {kind}" for count, kind in ((self.photos, "photos"), (self.renders, "renders")) if count]
         origin = "" if self.init == "none" else f" from {self.init}"
+        omissions = (
+            (self.unseen, "{} more pictures were never drawn. More --steps would reach them."),
+            (self.left_out, "{} pictures were left out for faults, or as copies of validation or test photos."),
+            (self.predicted, "{} animals were left out, as their keypoints are predictions and not labels."),
+        )
         blocks = [
             f"Trained {self.backbone}{origin} on {' and '.join(sources)}: "
             f"{self.steps} steps in {self.seconds / 60:.1f} minutes.",
-            f"{self.left_out} pictures were left out for faults, which `spac check` lists." if self.left_out else "",
+            "\n".join(text.format(count) for count, text in omissions if count),
             self._table(),
             "\n".join(self._caveats()),
             "\n".join(self._weak_spots()),
@@ -91,10 +112,8 @@ class TrainingReport:
     def to_text(self) -> str:
         """The findings, then where everything is."""
         pictures = self.out / PICTURE_FOLDER
-        return (
-            f"{self.findings()}\n\nModel: {self.out} (use it with --model)\n"
-            f"Curves: {pictures / CURVES_FILE}\nWorst pictures: {pictures / WORST_FILE}"
-        )
+        text = f"{self.findings()}\n\nModel: {self.out} (use it with --model)\nCurves: {pictures / CURVES_FILE}"
+        return f"{text}\nWorst pictures: {pictures / WORST_FILE}" if self.worst else text
 
     def _table(self) -> str:
         before, after = self.before, self.after
@@ -106,22 +125,24 @@ class TrainingReport:
         elif before:
             known = list(before.keypoints)
             rows.append([f"The {len(known)} that {self.init} had", f"{before.pck:.1f}", f"{after.over(known):.1f}"])
-        header = f"PCK@0.05 on {self.held_out} held-out {self.held_out_kind}"
-        return markdown_table([header, "Before", "After"], rows)
+        return markdown_table([self.heading, "Before", "After"], rows)
 
     def _caveats(self) -> list[str]:
         lines, after = [], self.after
+        if after and self.related:
+            lines.append(
+                f"This figure is not held out, and flatters: {self.related} of its {self.held_out} photos share a "
+                "video, a burst or a copy with photos that this model or its starting one learned from."
+            )
         if not after:
             lines.append("No picture was held out, so accuracy on new photos was not measured.")
         elif self.rejoined:
             lines.append(
-                f"The held-out figure was measured at step {after.step}. "
+                f"The figure was measured at step {after.step}. "
                 f"With so few {self.held_out_kind}, those {self.held_out} then joined the training."
             )
         else:
-            lines.append(
-                f"The saved model is that of step {after.step}, chosen on the {self.held_out} held-out pictures."
-            )
+            lines.append(f"The saved model is that of step {after.step}, chosen on {self._scored_as} pictures.")
         if after and self.held_out_kind == "renders":
             lines.append("Renders are easier than photos: score the model on labelled photos with `spac evaluate`.")
         elif after and self.held_out < _ROUGH_BELOW:
@@ -141,7 +162,7 @@ class TrainingReport:
     def _weak_spots(self) -> list[str]:
         scored = self.fit or self.after
         keypoints = sorted(scored.keypoints.items(), key=lambda pair: pair[1]) if scored else []
-        kind = "training" if self.fit else "held-out"
+        kind = "training" if self.fit else self._scored_as
         return [
             f"{title}: {', '.join(f'{name} ({value:.0f})' for name, value in weak)}"
             for title, pairs in (
@@ -152,50 +173,63 @@ class TrainingReport:
         ]
 
 
-def finish_run(plan: Plan, history: History, out: Path, processes: int, left_out: int) -> TrainingReport:
+def finish_run(trainer: Trainer, inspections: Inspections, left_out: int, predicted: int) -> TrainingReport:
     """Write the finished folder. The report's JSON comes last, and marks the run as done."""
-    split = plan.split
-    learned = split.learned(rejoined=split.rejoins)
-    unseen = bool(split.validation) and not split.rejoins
+    plan, history, out, split = trainer.plan, trainer.history, trainer.out, trainer.plan.split
+    learned, held, drawn = split.learned(rejoined=split.rejoins), split.final_sample(plan.recipe), trainer.seen()
+    seen = [record for record in records_of(learned) if record in drawn]
+    apart = bool(held) and not split.rejoins
     own = [part for part in learned if not part.synthetic] or learned
-    shown = sample_for_scoring(split.validation if unseen else own, split.skeleton, plan.recipe.validation_limit)
+    shown = held if apart else sample_for_scoring(own, split.skeleton, plan.recipe.validation_limit)
     found = validation.predict(plan.model, shown)
-    final = validation.measure(found, shown, history.step)
-    assert final is not None  # the model has every keypoint of its data
-    scores = np.array(final.pictures, float)
+    final = validation.measure(
+        found, shown, history.step if history.kept is None else history.checks[history.kept].step
+    )
+    scores = np.array(final.pictures if final else [], float)
     worst = np.argsort(scores, kind="stable")[:_WORST_SHOWN]
-    after = None if history.kept is None else history.checks[-1 if split.rejoins else history.kept]
+    before = None
+    if plan.start and held:
+        plan.start.network.to(trainer.ranks.device)
+        before = validation.measure(validation.predict(plan.start, held), held, 0)
     report = TrainingReport(
         out=out,
         backbone=plan.model.config.backbone,
         init=plan.init,
         steps=history.step,
-        crops=history.step * plan.recipe.batch_size * processes,
+        crops=history.step * plan.recipe.batch_size * trainer.ranks.count,
         seconds=history.seconds,
-        photos=sum(len(part) for part in learned if not part.synthetic),
-        renders=sum(len(part) for part in learned if part.synthetic),
+        photos=sum(not record.synthetic for record in seen),
+        renders=sum(record.synthetic for record in seen),
+        unseen=sum(map(len, learned)) - len(seen),
         left_out=left_out,
-        species=sorted({name for part in learned for record in part.records for name in record.species}),
-        held_out=len(after.pictures) if after else 0,
-        held_out_kind="renders" if own[0].synthetic else "photos",
+        predicted=predicted,
+        species=sorted({name for record in seen for name in record.species}),
+        held_out=len(held),
+        held_out_kind="renders" if (split.validation or own)[0].synthetic else "photos",
+        related=len(split.related),
         rejoined=split.rejoins,
-        before=history.before,
-        after=after,
-        fit=None if unseen else final,
+        before=before,
+        after=final if apart else history.checks[-1] if held else None,
+        fit=None if apart else final,
         checks=history.checks,
         losses=history.losses,
         worst=[(shown[index].name, float(scores[index])) for index in worst],
     )
     plan.model.training = report.summary()
+    plan.model.fingerprints = joined(plan.model.fingerprints, fingerprints(seen, inspections.of(seen)))
     plan.model.save(out)
-    tiles = [tile for index in worst for tile in _side_by_side(shown[index], found[index])]
-    captions = [text for name, score in report.worst for text in (f"Labels: {name[-36:]}", f"Model: PCK {score:.0f}")]
+    report = replace(report, weights_digest=file_digest(out / WEIGHTS_FILE).hex())
     pictures = out / PICTURE_FOLDER
-    save_image(contact_sheet(tiles, captions, columns=4, tile=_TILE), pictures / WORST_FILE)
+    pictures.mkdir(exist_ok=True)
+    if report.worst:
+        tiles = [tile for index in worst for tile in _side_by_side(shown[index], found[index])]
+        captions = [text for name, pck in report.worst for text in (f"Labels: {name[-36:]}", f"Model: PCK {pck:.0f}")]
+        save_image(contact_sheet(tiles, captions, columns=4, tile=_TILE), pictures / WORST_FILE)
     _plot_curves(report, pictures / CURVES_FILE)
     # Indented, so that Markdown shows the user's names as plain text.
     text = "".join(f"    {line}\n" for line in report.findings().splitlines())
-    page = f"# Training report\n\n{text}\n![Curves]({CURVES_FILE})\n\n![Worst pictures]({WORST_FILE})\n"
+    page = f"# Training report\n\n{text}\n![Curves]({CURVES_FILE})\n"
+    page += f"\n![Worst pictures]({WORST_FILE})\n" if report.worst else ""
     (pictures / TEXT_FILE).write_text(page, encoding="utf-8")
     write_whole(out / checkpoints.REPORT_FILE, json.dumps(report.to_dict(), indent=1))
     (out / checkpoints.CHECKPOINT_FILE).unlink(missing_ok=True)
@@ -222,8 +256,7 @@ def _plot_curves(report: TrainingReport, path: Path) -> None:
     loss = figure.add_subplot(1, 2 if report.checks else 1, 1, title="Training loss", xlabel="step")
     loss.plot(*zip(*report.losses, strict=True), marker=".")
     if checks := report.checks:
-        title = f"PCK@0.05 on {report.held_out} held-out {report.held_out_kind}"
-        accuracy = figure.add_subplot(1, 2, 2, title=title, xlabel="step", ylim=(0, 102), sharex=loss)
+        accuracy = figure.add_subplot(1, 2, 2, title=report.heading, xlabel="step", ylim=(0, 102), sharex=loss)
         steps = [check.step for check in checks]
         accuracy.plot(steps, [check.pck for check in checks], marker="o", label="all keypoints")
         if before := report.before:

@@ -5,15 +5,18 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from spac.checking import find_problems
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.core.outputs import locked, require_free
+from spac.core.splits import TEST, TRAIN, VALIDATION, split_role
+from spac.evaluation.holding_out import Inspections, accepted_labels
 from spac.formats import read_dataset
 from spac.training import checkpoints
-from spac.training.plan import make_plan
+from spac.training.plan import make_plan, require_memory
 from spac.training.ranks import Ranks
 from spac.training.recipe import Recipe
 from spac.training.report import TrainingReport, finish_run
@@ -24,11 +27,14 @@ log = logging.getLogger(__name__)
 
 Source = str | Path | Dataset
 
+_MOST = {"steps": 10**9, "seed": 2**63 - 1, "workers": 256, "rank": 1024}
+
 
 def train(
     data: Source | Sequence[Source],
     *,
     out: str | Path,
+    validation: Source | None = None,
     backbone: str | None = None,
     init: str | Path | None = None,
     steps: int | None = None,
@@ -43,34 +49,62 @@ def train(
     workers: int | None = None,
     device: str | None = None,
 ) -> TrainingReport:
-    """Train on one or more datasets, and save the model and a report in `out`. The same call resumes a stopped run.
+    """Train a keypoint model, and save it with a report. The same call resumes a stopped run.
 
-    `init` is the pose model to start from: "starter" (unless another network is asked for), "none", a folder, a
-    checkpoint file or a Hub id. `backbone`, `weights`, `decoder`, `size` and `rank` are fields of `ModelConfig`.
-    The run ends after `steps` or `minutes`, whichever comes first; with neither, the data decides the steps.
+    Args:
+        data: One or more label files, dataset or project folders, Hub ids or `Dataset`s, of photos or renders. A split
+            named for validation is only scored, one named for testing is never used, and predictions are left out.
+        out: A new or empty folder, or that of the same run.
+        validation: Labels to score the model on, and never to learn from. By default the data's own validation split,
+            or else about a tenth of the photos, in whole videos and folders.
+        backbone: The network, such as "dinov2-base" or "hrnet-w32". By default that of `init`.
+        init: The pose model to start from: "starter", "none", a folder, a checkpoint file or a Hub id. By default the
+            starter, unless another network is asked for.
+        steps: How many batches to learn from. With neither this nor `minutes`, the amount of data decides.
+        minutes: How long to train. With `steps` too, the run ends at whichever comes first.
+        seed: Decides the held-out photos, the crops and any fresh weights.
+        weights: The backbone's pretrained weights in place of its usual ones: a folder, a Hub id or "none".
+        decoder: A transformer's decoder: "fused", "classic" or "simple".
+        size: The crop's side in pixels.
+        rank: The rank of a transformer's adapters; 0 trains all its weights.
+        skeleton: A file with keypoint names, mirror pairs or renames for the labels.
+        recipe: Every other setting, such as the batch size and the augmentation.
+        workers: Processes that make crops. By default none on a CPU, and up to 8 for a GPU.
+        device: "cpu", "cuda" or "mps". By default the best one here.
+
+    Returns:
+        What was learned from and measured, with PCK@0.05 in percent. `to_text()` is what the command prints.
+
+    Raises:
+        SpacError: The data or a setting cannot be used, or `out` holds something else.
     """
     out, recipe = Path(out), recipe or Recipe()
-    _check_numbers(steps, minutes, seed, workers)
+    _check_numbers(steps=steps, minutes=minutes, seed=seed, workers=workers, rank=rank)
+    if validation is not None and not recipe.validation_share:
+        raise SpacError("--validation-share 0 turns validation off, so it cannot go with --validation.")
     ranks = Ranks(device)
     ranks.on_first(lambda: require_free(out, checkpoints.SETTINGS_FILE))
-    sources = [data] if isinstance(data, Source) else list(data)
-    if not sources:
+    given = [_read(source, skeleton) for source in ([data] if isinstance(data, Source) else data)]
+    if not given:
         raise SpacError("Training needs at least one dataset.")
-    given = [source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton) for source in sources]
-    given = [part for dataset in given for part in dataset.by_origin()]
-    usable = [_usable(dataset) for dataset in given]
-    split, left_out = split_data(usable, recipe, seed), sum(map(len, given)) - sum(map(len, usable))
+    given += [] if validation is None else [_as_validation(_read(validation, skeleton))]
+    labels, inspections = [accepted_labels(dataset) for dataset in given], Inspections()
+    usable = [_usable(dataset, inspections) for dataset in labels]
+    split = split_data(usable, recipe, seed, inspections)
     asked = {"backbone": backbone, "weights": weights and str(weights), "decoder": decoder, "size": size, "rank": rank}
     choices = {name: value for name, value in asked.items() if value is not None}
-    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, ranks.device)
-    settings = plan.settings() | {"processes": ranks.count}
+    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, inspections)
+    require_memory(plan, ranks.device)
+    settings = plan.settings(inspections) | {"processes": ranks.count}
     trainer = Trainer(plan, ranks, out, ranks.default_workers() if workers is None else workers)
+    left_out = sum(map(len, labels)) - sum(map(len, usable)) + split.copies
+    predicted = sum(dataset.predicted_animals for dataset in given)
 
     def enter() -> TrainingReport | None:
         stack.enter_context(locked(out))
         checkpoints.claim(out, settings)
-        finished = out / checkpoints.REPORT_FILE
-        return TrainingReport.from_dict(out, checkpoints.read_json(finished)) if finished.exists() else None
+        finished = checkpoints.finished_report(out)
+        return None if finished is None else TrainingReport.from_dict(out, finished)
 
     with ExitStack() as stack:
         if report := ranks.on_first(enter):
@@ -79,8 +113,8 @@ def train(
         length = " or ".join(f"{n:g} {unit}" for n, unit in ((plan.steps, "steps"), (minutes, "minutes")) if n)
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
         try:
-            history = trainer.run()
-            return ranks.on_first(lambda: finish_run(plan, history, out, ranks.count, left_out))
+            trainer.run()
+            return ranks.on_first(lambda: finish_run(trainer, inspections, left_out, predicted))
         except KeyboardInterrupt:
             log.warning("Run the same command again to resume.")
             raise
@@ -90,18 +124,35 @@ def train(
             raise SpacError(f"There is no room left for {out}. Make some, and the same command resumes.") from error
 
 
-def _check_numbers(steps: int | None, minutes: float | None, seed: int, workers: int | None) -> None:
-    for name, value in (("steps", steps), ("minutes", minutes)):
-        if value is not None and not 0 < value < math.inf:
+def _check_numbers(**numbers: float | None) -> None:
+    for name, value in numbers.items():
+        if value is None:
+            continue
+        if name in ("steps", "minutes") and not 0 < value < math.inf:
             raise SpacError(f"--{name} must be above zero, not {value}.")
-    for name, value in (("seed", seed), ("workers", workers)):
-        if value is not None and not 0 <= value < 2**63:
-            raise SpacError(f"--{name} must be a whole number from 0 up, not {value}.")
+        if not 0 <= value <= _MOST.get(name, math.inf):
+            raise SpacError(f"--{name} must be from 0 to {_MOST[name]:,}, not {value}.")
 
 
-def _usable(dataset: Dataset) -> Dataset:
-    """The dataset without its faulty pictures, which are reported."""
-    problems = find_problems(dataset)
+def _read(source: Source, skeleton: str | Path | None) -> Dataset:
+    return source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton)
+
+
+def _as_validation(dataset: Dataset) -> Dataset:
+    """All its pictures, unless it has several splits: then its own validation split, with its test split kept out."""
+    roles = {split_role(record.split) for record in dataset.records}
+    if len(roles) < 2:
+        return replace(dataset, records=tuple(replace(record, split=VALIDATION) for record in dataset.records))
+    if VALIDATION not in roles:
+        raise SpacError(f"The labels for --validation have the splits {', '.join(dataset.splits)}. Give only one.")
+    return replace(dataset, records=tuple(record for record in dataset.records if split_role(record.split) != TRAIN))
+
+
+def _usable(dataset: Dataset, inspections: Inspections) -> Dataset:
+    """The dataset without its faulty pictures, which are reported. A test file is not this run's to check."""
+    if dataset.records and all(split_role(record.split) == TEST for record in dataset.records):
+        return dataset
+    problems = find_problems(dataset, inspections=() if dataset.synthetic else inspections.of(dataset.records))
     usable = problems.usable()
     for line in (*(f"Left out of training: {error}" for error in problems.errors), *problems.warnings):
         log.warning("%s", line)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from spac.core.dataset import Record
 from spac.core.errors import SpacError
 from spac.models.network import State
 from spac.training import checkpoints, validation
@@ -41,7 +42,7 @@ class History:
     progress: float = 0.0
     losses: list[tuple[int, float]] = field(default_factory=list)
     recent_losses: list[float] = field(default_factory=list)
-    before: Validation | None = None
+    rejoined_at: int | None = None  # the step from which the validation photos were learned from
     checks: list[Validation] = field(default_factory=list)
     kept: int | None = None  # the index of the best check
 
@@ -55,6 +56,7 @@ class Trainer:
         self.held_out = sample_for_scoring(plan.split.validation, plan.split.skeleton, plan.recipe.validation_limit)
         self.history = History()
         self.best: State = {}
+        self._rounds = Rounds.fitting(plan.steps, plan.recipe.repeats or 1)
         self._pending: list[torch.Tensor] = []  # losses stay on the device until they are needed
 
     def run(self) -> History:
@@ -64,20 +66,28 @@ class Trainer:
             self._board = stack.enter_context(self._open_board()) if self.ranks.first else None
             self._bar = stack.enter_context(self._open_bar())
             self._began, self._saved_at = time.monotonic() - self.history.seconds, -math.inf
-            if self.plan.split.rejoins:
+            if self.plan.split.rejoins and self.history.rejoined_at is None:
                 self._train_until(REJOIN_AT, rejoined=False)
+                self.history.rejoined_at = self.history.step
             self._train_until(1.0, rejoined=self.plan.split.rejoins)
         self.learner.put(self.best or self.learner.mean)
         return self.history
+
+    def seen(self) -> set[Record]:
+        """The pictures that crops have been cut from, by any process."""
+        plan, history = self.plan, self.history
+        seen = self._maker("readout", False).records(range(plan.recipe.readout_crops)) if plan.fits_readout else set()
+        turn, size = history.rejoined_at or history.step, plan.recipe.batch_size * self.ranks.count
+        for rejoined, steps in ((False, range(turn)), (True, range(turn, history.step))):
+            firsts = {self._rounds.number(step) * size for step in steps}
+            seen |= self._maker("training", rejoined).records(first + slot for first in firsts for slot in range(size))
+        return seen
 
     def _starting_state(self) -> dict[str, Any]:
         if saved := checkpoints.read_checkpoint(self.out):
             log.info("Resuming from step %d.", saved["history"]["step"])
             return saved
         plan, began = self.plan, time.monotonic()
-        if plan.start and self.held_out:
-            plan.start.network.to(self.ranks.device)
-            self.history.before = validation.measure(validation.predict(plan.start, self.held_out), self.held_out, 0)
         if plan.fits_readout:
             allowed = _READOUT_TIME * 60 * (plan.minutes or math.inf)
             known = plan.split.skeleton.shared_with(plan.start.skeleton)[0] if plan.start else []
@@ -97,7 +107,7 @@ class Trainer:
         def lessons(numbers: Iterable[int]) -> Iterator[Lesson]:
             return map(self.learner.prepare, batches(maker, numbers, self.workers, ranks.index, ranks.count))
 
-        source = Rounds.fitting(self.plan.steps, self.plan.recipe.repeats or 1).repeat(lessons, history.step)
+        source = self._rounds.repeat(lessons, history.step)
         while history.progress < end:
             earlier = history.progress
             # Each step takes the rate of its middle, so the first is not wasted at zero.
@@ -114,7 +124,7 @@ class Trainer:
                 self._show_progress(earlier)
                 due = history.progress >= end or int(history.progress * checks) > int(earlier * checks)
                 if due and self.held_out and not rejoined:
-                    self._validate()
+                    self._validate(last=self.plan.split.rejoins and history.progress >= end)
                 if time.monotonic() - self._saved_at >= self.plan.recipe.checkpoint_seconds:
                     checkpoints.write_checkpoint(self.out, self._state())
                     self._saved_at = time.monotonic()
@@ -151,19 +161,20 @@ class Trainer:
             self._board.add_scalar("training/loss", loss, history.step)
             self._board.add_scalar("training/rate_share", self.plan.recipe.rate_at(history.progress), history.step)
 
-    def _validate(self) -> None:
-        history = self.history
+    def _validate(self, last: bool) -> None:
+        """The `last` check before the validation photos rejoin is the reported figure, so it scores them all."""
+        history, split = self.history, self.plan.split
+        records = split.final_sample(self.plan.recipe) if last else self.held_out
         with self.learner.averaged():
-            check = validation.measure(validation.predict(self.plan.model, self.held_out), self.held_out, history.step)
+            check = validation.measure(validation.predict(self.plan.model, records), records, history.step)
             assert check is not None  # the model has every keypoint of its data
             history.checks.append(check)
-            if history.kept is None or not history.checks[history.kept].clearly_beats(check):
-                history.kept = len(history.checks) - 1
-                self.best = {} if self.plan.split.rejoins else copied(self.learner.live)
+            if not split.rejoins and (history.kept is None or not history.checks[history.kept].clearly_beats(check)):
+                history.kept, self.best = len(history.checks) - 1, copied(self.learner.live)
         if self._board:
             self._board.add_scalar("validation/pck", check.pck, history.step)
         self._bar.clear()
-        log.info("Step %d: PCK@0.05 is %.1f on %d held-out pictures.", history.step, check.pck, len(self.held_out))
+        log.info("Step %d: PCK@0.05 is %.1f on %d validation pictures.", history.step, check.pck, len(records))
 
     def _state(self) -> dict[str, Any]:
         self._collect_losses()
@@ -172,11 +183,7 @@ class Trainer:
     def _restore(self, state: dict[str, Any]) -> None:
         self.learner.restore(state["learner"])
         self.best, saved = state["best"], state["history"]
-        checks = {
-            "before": saved["before"] and Validation(**saved["before"]),
-            "checks": [Validation(**c) for c in saved["checks"]],
-        }
-        self.history = History(**saved | checks)
+        self.history = History(**saved | {"checks": [Validation(**check) for check in saved["checks"]]})
 
     def _open_board(self) -> Any:
         from torch.utils.tensorboard import SummaryWriter

@@ -10,6 +10,7 @@ from spac.core.keypoints import Keypoints
 from spac.core.skeleton import Skeleton
 from spac.inference import predict_dataset
 from spac.metrics import pck
+from spac.metrics.distances import known_mean
 from spac.models.pose_model import PoseModel
 
 
@@ -31,8 +32,8 @@ class Validation:
         return (self.pck * (100 - self.pck) / (len(self.pictures) * len(self.keypoints))) ** 0.5
 
     def over(self, names: Sequence[str]) -> float:
-        """The mean of some keypoints."""
-        return float(np.mean([self.keypoints[name] for name in names]))
+        """The mean of those of some keypoints that were scored."""
+        return float(known_mean(np.array([self.keypoints.get(name, np.nan) for name in names]), axis=0))
 
     def clearly_beats(self, other: "Validation") -> bool:
         """Whether the lead is over one standard error. A smaller one is no reason to prefer less training."""
@@ -42,12 +43,14 @@ class Validation:
 
 def predict(model: PoseModel, records: Sequence[Record]) -> list[Keypoints]:
     """The model's keypoints in each record's boxes."""
-    dataset = Dataset(records[0].keypoints.skeleton, tuple(records))
+    dataset = Dataset(model.skeleton, tuple(records))
     return [record.keypoints for record in predict_dataset(model, dataset, flip_test=False)]
 
 
 def measure(found: Sequence[Keypoints], records: Sequence[Record], step: int) -> Validation | None:
     """Score predictions on the keypoints that they share with the labels, if there are any."""
+    if not records:
+        return None
     truth = Keypoints.concatenate([record.keypoints for record in records])
     shared = [i for i in truth.skeleton.shared_with(found[0].skeleton)[0] if truth.labelled[:, i].any()]
     if not shared:

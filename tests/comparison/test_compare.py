@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import spac
 from spac.comparison.experiments import divide_photos
+from spac.comparison.results import Comparison
 from spac.core.dataset import Dataset
 from spac.formats import write_dataset
 from tests.blobs import SKELETON, points_in, record
@@ -13,7 +16,7 @@ from tests.tiny_models import TINY, dots
 
 def photos(*splits):
     boxes = points_in([0, 0, 9, 9])
-    return Dataset(SKELETON, tuple(record(n, f"{n}", boxes, image=f"{n}", split=s) for n, s in enumerate(splits)))
+    return Dataset(SKELETON, tuple(record(n, f"{n}", boxes, image=Path(f"{n}"), split=s) for n, s in enumerate(splits)))
 
 
 def ids(dataset):
@@ -21,12 +24,23 @@ def ids(dataset):
 
 
 def test_a_fifth_is_held_out_and_the_rest_can_be_capped():
-    training, test = divide_photos(photos(*[None] * 20), None, 10, seed=0)
-    assert (len(training), len(test), ids(training) & ids(test)) == (10, 4, set())
+    training, test, related = divide_photos(photos(*[None] * 20), None, 10, seed=0)
+    assert (len(training), len(test), ids(training) & ids(test), related) == (10, 4, set(), 0)
+
+
+def test_the_fifth_is_a_whole_video_or_else_is_said_not_to_be_held_out(tmp_path):
+    def frames(videos):
+        data = photos(*[None] * 20)
+        return replace(data, records=tuple(replace(r, name=f"v{r.id % videos}.mp4/{r.id}") for r in data.records))
+
+    _, test, related = divide_photos(frames(4), None, None, seed=0)
+    assert (len(test), len({id % 4 for id in ids(test)}), related) == (5, 1, 0)
+    training, test, related = divide_photos(frames(1), None, None, seed=0)
+    assert "not held out: 4 test photos" in Comparison(tmp_path, len(training), len(test), related).to_text()
 
 
 def test_a_validation_split_that_is_tested_on_never_chooses_the_checkpoint():
-    training, test = divide_photos(photos("train", "validation", "train"), None, None, seed=0)
+    training, test, _ = divide_photos(photos("train", "validation", "train"), None, None, seed=0)
     assert (ids(training), ids(test)) == ({0, 2}, {1})
 
 
@@ -70,7 +84,7 @@ def test_the_papers_rows_go_on_without_diffusion_and_resume(tmp_path, monkeypatc
     assert gain < 0
     for folder, counts in {"real-only": (4, 0), "plain-only": (0, 4), "real-and-plain": (4, 4)}.items():
         report = json.loads((out / "models" / folder / "report.json").read_text())
-        assert (report["photos"], report["renders"]) == counts
+        assert (report["photos"] + report["unseen"], report["renders"]) == counts
     assert result.plot.stat().st_size
 
     monkeypatch.setattr(

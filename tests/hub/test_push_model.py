@@ -61,7 +61,7 @@ def test_the_card_has_measured_results_and_nothing_local(hub, model, renders, tm
     assert set(files) == {".gitattributes", ".spac", "README.md", "config.json", "model.safetensors", "preview.jpg"}
     card = " ".join(files["README.md"].decode().split())
     measured = spac.evaluate(renders, model=model)
-    assert f"| {renders.name} | validation | {measured.animals} |" in card and f"| {measured.pck:.1f} (" in card
+    assert f"| {renders.name} | validation | {measured.animals} |" in card and f"| {measured.pck:.1f} |" in card
     for text in ("license: mit", "62.5 on 4 held-out photos", "spac train labels.json --steps 5", f"--model {ID}"):
         assert text in card
     sent = b"".join(files.values())

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
@@ -11,7 +12,7 @@ from spac.core.skeleton import Skeleton
 from spac.training import Augmentation, Recipe
 from spac.training.augmentation import random_look
 from spac.training.batches import CropMaker, batches, draw_weights
-from spac.training.splits import split_data
+from spac.training.splits import records_of, split_data
 from spac.training.validation import Validation
 from tests.tiny_models import TINY, dots
 
@@ -106,6 +107,53 @@ def test_given_splits_are_kept_and_the_test_split_is_untouched(tmp_path):
     parts = [dots(tmp_path, 6, seed=seed, split=name) for seed, name in enumerate(("train", "dev", "test"))]
     split = split_data([replace(parts[0], records=sum((part.records for part in parts), ()))], Recipe(), 0)
     assert (split.training[0].splits, split.validation[0].splits, split.rejoins) == (("train",), ("dev",), False)
+
+
+def renamed(data, name):
+    return replace(data, records=tuple(replace(one, name=name(one.id)) for one in data.records))
+
+
+@pytest.mark.parametrize(
+    "pattern", ["site{}/{}.png", "clip{}.mp4/{}", "clip{}_mp4-{}_jpg.rf.1a.jpg", "clip{}_frame_{}.png"]
+)
+def test_whole_videos_and_folders_are_held_out(tmp_path, pattern):
+    split = split_data([renamed(dots(tmp_path, 12), lambda n: pattern.format(n % 3, n))], Recipe(), 0)
+    [held] = split.validation
+    assert (len(held), len({one.id % 3 for one in held.records}), split.related) == (4, 1, set())
+
+
+def test_frames_of_the_only_video_are_said_not_to_be_held_out(tmp_path):
+    split = split_data([renamed(dots(tmp_path, 12), "labeled-data/clip/img{}.png".format)], Recipe(), 0)
+    assert len(split.related) == len(split.validation[0]) == 2
+
+
+def copied(data, folder, suffix):
+    """The same pictures in other files. A JPEG differs in its bytes."""
+    folder.mkdir()
+    records = [replace(one, name=f"{99 - one.id}", image=folder / f"{one.id}{suffix}") for one in data.records]
+    for one, copy in zip(data.records, records, strict=True):
+        Image.open(one.image).save(copy.image, quality=90)
+    return replace(data, records=tuple(records))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_copies_in_another_dataset_stay_on_one_side(tmp_path, suffix):
+    data = dots(tmp_path, 10)
+    twins = copied(data, tmp_path / "twins", suffix)
+    for seed in range(3):
+        split = split_data([data, twins], Recipe(), seed)
+        training, held = ({one.id for one in records_of(side)} for side in (split.training, split.validation))
+        assert held and training.isdisjoint(held) and not split.related
+    test = replace(twins, records=tuple(replace(one, split="test") for one in twins.records[:3]))
+    split = split_data([data, test], Recipe(validation_share=0), 0)
+    assert ([one.id for one in records_of(split.training)], split.copies) == (list(range(3, 10)), 3)
+
+
+def test_renders_are_never_the_validation_set_beside_photos(tmp_path):
+    renders = dots(tmp_path, 6, seed=1, synthetic=True, split="validation")
+    photos = dots(tmp_path, 6)
+    [held] = split_data([replace(photos, records=renders.records + photos.records)], Recipe(), 0).validation
+    assert len(held) == 2 and not held.synthetic
 
 
 def test_only_a_clear_lead_keeps_an_earlier_checkpoint():

@@ -21,6 +21,8 @@ from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.core.outputs import locked
 from spac.formats import write_dataset
+from spac.formats.cards import Terms
+from spac.hub.model_card import model_card
 from spac.models import ModelConfig, load_model, loading
 from spac.models.backbones import new_network
 from spac.training import Augmentation, Recipe, checkpoints, learner
@@ -232,6 +234,11 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path):
         ({"data": replace(data, records=tuple(blank))}, "label"),
         ({"data": []}, "at least one dataset"),
         ({"steps": 0}, "above zero"),
+        ({"rank": 10**6}, "--rank must be from 0 to 1,024"),
+        ({"workers": 10**6}, "--workers must be"),
+        ({"size": 1022, "recipe": replace(QUICK, batch_size=4096)}, "cannot fit in this memory"),
+        ({"data": dots(tmp_path, 2, split="val")}, "Every picture is in the val split"),
+        ({"validation": data}, "Every training photo is a copy"),
         ({"minutes": float("nan")}, "above zero"),
         ({"recipe": replace(QUICK, frozen_blocks=3)}, "Cannot freeze"),
         ({"out": tmp_path}, "already holds something else"),
@@ -249,6 +256,58 @@ def test_missing_pictures_are_left_out_aloud(tmp_path, caplog, no_plots):
     report = spac.train(data, out=tmp_path / "a", steps=1, recipe=QUICK)
     assert (report.photos, report.left_out) == (3, 1) and "left out for faults" in report.to_text()
     assert "Left out of training" in caplog.text and "0-0.png" in caplog.text
+
+
+def test_a_run_is_finished_only_while_its_photos_and_weights_are_the_same(tmp_path, no_plots):
+    data, out = dots(tmp_path, 2), tmp_path / "out"
+    spac.train(data, out=out, steps=1, recipe=QUICK)
+    saved = (out / "model.safetensors").read_bytes()
+    (out / "model.safetensors").write_bytes(b"another model")
+    with pytest.raises(SpacError, match="not the file that this run saved"):
+        spac.train(data, out=out, steps=1, recipe=QUICK)
+    (out / "model.safetensors").unlink()
+    spac.train(data, out=out, steps=1, recipe=QUICK)
+    assert (out / "model.safetensors").read_bytes() == saved
+    data.records[0].image.write_bytes(dots(tmp_path, 1, seed=1).records[0].image.read_bytes())
+    with pytest.raises(SpacError, match="labels or photos have changed"):
+        spac.train(data, out=out, steps=1, recipe=QUICK)
+
+
+def test_files_named_for_splits_and_a_project_s_proposals(tmp_path, no_plots):
+    names = {"train": 4, "val": 5, "test": 2}
+    files = [coco_file(dots(tmp_path, n, seed=n), tmp_path / f"set{n}") for n in names.values()]
+    files = [Path(file).rename(Path(file).with_stem(name)) for file, name in zip(files, names, strict=True)]
+    project = json.loads(files[0].read_text())
+    project["annotations"][0]["keypoint_scores"] = [0.1] * 3
+    files[0].write_text(json.dumps(project))
+    options = {"steps": 1, "recipe": replace(QUICK, validation_limit=2)}
+    report = spac.train(files, out=tmp_path / "a", **options)
+    assert (report.photos, report.predicted, report.held_out, report.rejoined) == (3, 1, 5, False)
+    assert (len(report.checks[0].pictures), len(report.after.pictures)) == (2, 5)
+    assert spac.train(files[0], validation=files[2], out=tmp_path / "b", **options).held_out == 2
+
+
+def test_the_report_counts_the_pictures_that_were_really_drawn(tmp_path, monkeypatch, no_plots):
+    drawn, place = set(), CropMaker._surroundings
+    monkeypatch.setattr(CropMaker, "_surroundings", lambda s, r, *a, **k: drawn.add(r.name) or place(s, r, *a, **k))
+    report = spac.train(dots(tmp_path, 30), out=tmp_path / "a", steps=8, recipe=replace(QUICK, repeats=2))
+    assert (report.photos, report.unseen) == (len(drawn), 30 - len(drawn)) and report.unseen > 10
+    assert len(load_model(tmp_path / "a").fingerprints) == len(drawn)
+
+
+def test_a_model_knows_the_pictures_that_it_and_its_ancestor_trained_on(tmp_path, no_plots):
+    first, second, fresh = (dots(tmp_path, 2, seed=seed) for seed in range(3))
+    spac.train(first, out=tmp_path / "a", steps=1, recipe=QUICK)
+    report = spac.train(second, validation=first, init=tmp_path / "a", out=tmp_path / "b", steps=1, recipe=QUICK)
+    assert "not held out" in report.to_text() and "2 held-out" not in report.to_text()
+    labels = coco_file(replace(first, records=first.records + second.records[:1] + fresh.records), tmp_path / "mixed")
+    result = spac.evaluate(labels, model=tmp_path / "b", device="cpu")
+    assert result.trained_on == 3
+    assert result.pck_held_out == spac.evaluate(coco_file(fresh, tmp_path / "fresh"), model=tmp_path / "b").pck
+    card = model_card(
+        json.loads((tmp_path / "b" / "config.json").read_text()), "a/b", Terms(), [("x", result)], preview=False
+    )
+    assert "trained on 3 of these 5" in card and "not held out" in card and "2 held-out" not in card
 
 
 def test_a_human_model_lends_its_layers_but_not_its_keypoints(tmp_path, no_plots):
