@@ -12,6 +12,7 @@ _HOMES = {
     "stylize": "synthesis.generation",
     "prior": "synthesis.prior_building",
     "rig": "synthesis.rig_preview",
+    "pick": "labelling.picking",
     "train": "training.run",
     "starter": "starter_recipe",
     "predict": "inference.prediction",

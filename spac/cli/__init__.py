@@ -22,6 +22,7 @@ VERBS = {  # each with its module and its summary
     "stylize": ("synthesis", "repaint a plain dataset in another style"),
     "prior": ("synthesis", "learn a pose prior, or plot one"),
     "rig": ("synthesis", "preview how a rigged glTF animal is read"),
+    "pick": ("labelling", "choose the pictures most worth labelling, and propose their keypoints"),
     "train": ("training", "train a keypoint model"),
     "starter": ("training", "rebuild the bundled starter model"),
     "predict": ("inference", "find keypoints in photos and videos"),

@@ -31,6 +31,8 @@ _SLACK_SECONDS = 0.5
 _TICK = Fraction(1, 90_000)
 # FFmpeg's other formats include playlists, which open further files and addresses.
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,gif,h264,hevc,flv"
+_UNINDEXED = ("gif", "h264", "hevc")  # these can only be read from their start
+_LEAD_SECONDS = (0, 2, 16, 128)  # some formats land past the keyframe, and must be asked for an earlier time
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,27 @@ def read_timed_frames(
 def read_frames(path: Path, every: int = 1) -> Iterator[Array]:
     """The pictures of `read_timed_frames`."""
     return (frame.image for frame in read_timed_frames(path, every))
+
+
+def seek_frame(path: Path, number: int) -> Frame | None:
+    """The first frame from about this number on, or None past the end. It is quick however long the video is.
+
+    Numbers are worked out from times at the average rate, so they are true only where the rate is steady.
+    """
+    for lead in () if path.suffix.lower() in STACK_SUFFIXES else _LEAD_SECONDS:
+        with _opened(path) as stream:
+            rate = _rate(stream)
+            if stream.start_time is None or stream.container.format.name in _UNINDEXED or number <= lead * rate:
+                break
+            stream.container.seek(stream.start_time + int((number / rate - lead) / stream.time_base), stream=stream)
+            frames = ((round(time * rate), time, frame) for time, frame in _timed(stream, []))
+            if (landed := next(frames, None)) and landed[0] <= number:
+                for reached, time, frame in chain([landed], frames):
+                    if reached >= number:
+                        size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
+                        return Frame(reached, time, _as_shown(frame, size))
+                return None
+    return next(read_timed_frames(path, first=number), None)
 
 
 class VideoWriter:

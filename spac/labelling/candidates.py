@@ -1,0 +1,86 @@
+"""Pictures worth a closer look, drawn lazily from all over the photos and videos, however many there are."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+import numpy as np
+
+from spac.core.arrays import Array
+from spac.core.errors import SpacError
+from spac.core.images import ImageSource, encode_image, read_thumbnail
+from spac.core.seeds import stream
+from spac.inference.media import MediaFile
+from spac.inference.video import read_timed_frames, read_video_header, seek_frame
+from spac.labelling.project import Json
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+_FRAMES = 1000  # the most places at which one video is looked at
+_THUMBNAIL = (32, 32)
+_CHANGE = 14  # of 255. Some part of a thumbnail must change this much: a small animal's move does, and noise does not
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A photo, or a frame of a video."""
+
+    image: ImageSource
+    name: str
+    extras: Json = field(compare=False)  # where it came from, as fields of a COCO image
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoded:
+    content: bytes
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+
+def candidates(files: Sequence[MediaFile], taken: Iterable[ImageSource], seed: int) -> Iterator[Candidate]:
+    """Photos and frames by turns, in random order, less those that look like an earlier one or one that is `taken`."""
+    shuffled = [files[index] for index in stream(seed, 0, "candidates").permutation(len(files))]
+    photos = (Candidate(file.path, file.name, {"source": file.name}) for file in shuffled if not file.is_video)
+    frames = _by_turns([_frames(file, seed) for file in shuffled if file.is_video])
+    seen = [thumbnail for thumbnail in map(_thumbnail, taken) if thumbnail is not None]
+    for candidate in _by_turns([photos, frames]):
+        thumbnail = _thumbnail(candidate.image)
+        if thumbnail is not None and all(abs(thumbnail - other).max() >= _CHANGE for other in seen):
+            seen.append(thumbnail)
+            yield candidate
+
+
+def _by_turns(streams: Sequence[Iterator[Item]]) -> Iterator[Item]:
+    """The first of each stream, then the second of each, and so on."""
+    while streams:
+        running = []
+        for items in streams:
+            if (item := next(items, None)) is not None:
+                running.append(items)
+                yield item
+        streams = running
+
+
+def _frames(file: MediaFile, seed: int) -> Iterator[Candidate]:
+    try:
+        length = read_video_header(file.path).frames or sum(1 for _ in read_timed_frames(file.path, _FRAMES)) * _FRAMES
+        for number in stream(seed, 0, "frames").permutation(range(0, length, -(-length // _FRAMES))).tolist():
+            if frame := seek_frame(file.path, number):
+                name = f"{PurePosixPath(file.name).with_suffix('')}_{frame.number:06d}"
+                place = {"video": file.name, "frame": frame.number, "time": round(frame.time, 4)}
+                yield Candidate(_Encoded(encode_image(frame.image)), name, place)
+    except SpacError as error:
+        log.warning("Passed over: %s", error)
+
+
+def _thumbnail(image: ImageSource) -> Array | None:
+    try:
+        return read_thumbnail(image, _THUMBNAIL).astype(np.int16)
+    except SpacError as error:
+        log.warning("Passed over: %s", error)
+        return None
