@@ -10,11 +10,11 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.images import ImageSource, encode_image, read_thumbnail
+from spac.core.images import encode_image, read_thumbnail
 from spac.core.seeds import stream
 from spac.inference.media import MediaFile
 from spac.inference.video import read_timed_frames, read_video_header, seek_frame
-from spac.labelling.project import Json
+from spac.labelling.project import Json, PictureSource
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _CHANGE = 14  # of 255. Some part of a thumbnail must change this much: a small 
 class Candidate:
     """A photo, or a frame of a video."""
 
-    image: ImageSource
+    image: PictureSource
     name: str
     extras: Json = field(compare=False)  # where it came from, as fields of a COCO image
 
@@ -42,7 +42,7 @@ class _Encoded:
         return self.content
 
 
-def candidates(files: Sequence[MediaFile], taken: Iterable[ImageSource], seed: int) -> Iterator[Candidate]:
+def candidates(files: Sequence[MediaFile], taken: Iterable[PictureSource], seed: int) -> Iterator[Candidate]:
     """Photos and frames by turns, in random order, less those that look like an earlier one or one that is `taken`."""
     shuffled = [files[index] for index in stream(seed, 0, "candidates").permutation(len(files))]
     photos = (Candidate(file.path, file.name, {"source": file.name}) for file in shuffled if not file.is_video)
@@ -78,7 +78,7 @@ def _frames(file: MediaFile, seed: int) -> Iterator[Candidate]:
         log.warning("Passed over: %s", error)
 
 
-def _thumbnail(image: ImageSource) -> Array | None:
+def _thumbnail(image: PictureSource) -> Array | None:
     try:
         return read_thumbnail(image, _THUMBNAIL).astype(np.int16)
     except SpacError as error:

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from spac.core.arrays import Array
 from spac.core.cropping import box_to_crop, cut_crop
 from spac.core.errors import SpacError
-from spac.core.images import ImageSource, read_image
+from spac.core.images import read_image
 from spac.core.outputs import require_free
 from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton
 from spac.core.sources import Sources, listed
@@ -25,7 +25,7 @@ from spac.inference.media import MediaFile, find_media
 from spac.inference.predictor import BoxFinder
 from spac.labelling.candidates import Candidate, candidates
 from spac.labelling.importing import holds_labels, import_labels
-from spac.labelling.project import LABELS_FILE, Box, Instance, Project, opened
+from spac.labelling.project import LABELS_FILE, Box, Instance, PictureSource, Project, opened
 from spac.labelling.proposals import MOST_LEARNED, Proposer, proposer_for, require_network, update_proposals, view
 from spac.models import KeypointModel, load_model
 
@@ -204,7 +204,7 @@ def most_typical(features: Array, held: int, count: int) -> list[int]:
     return chosen
 
 
-def _features(proposer: Proposer, image: ImageSource, box: Box) -> Array:
+def _features(proposer: Proposer, image: PictureSource, box: Box) -> Array:
     return view(proposer.model, image, box, 0).maps[-1][0].float().mean((1, 2)).numpy()
 
 

@@ -3,11 +3,11 @@
 import json
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from spac.core.errors import SpacError
 from spac.core.images import IMAGE_SUFFIXES, ImageSource
@@ -30,6 +30,10 @@ Box = tuple[float, float, float, float]  # left, top, width, height
 Json = dict[str, Any]
 
 _MARK = "spac_project"
+
+
+class PictureSource(ImageSource, Hashable, Protocol):
+    """One by which features can be looked up."""
 
 
 class Point(NamedTuple):

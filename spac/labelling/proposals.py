@@ -10,11 +10,11 @@ import torch
 from spac.core.arrays import Array
 from spac.core.cropping import Surroundings, box_to_crop, move_points, scale_then_shift
 from spac.core.errors import SpacError
-from spac.core.images import ImageSource, read_image
+from spac.core.images import read_image
 from spac.core.keypoints import VISIBLE
 from spac.core.seeds import stream
 from spac.core.skeleton import Skeleton
-from spac.labelling.project import HIGHEST_SCORE, IMPORTED, LOWEST_SCORE, OPEN, Box, Point, Project
+from spac.labelling.project import HIGHEST_SCORE, IMPORTED, LOWEST_SCORE, OPEN, Box, PictureSource, Point, Project
 from spac.models import KeypointModel, heatmaps
 from spac.models.backbones import continue_network
 from spac.models.decoders import build_decoder
@@ -30,13 +30,14 @@ from spac.training.recipe import Augmentation, Recipe
 MOST_LEARNED, MOST_PROPOSED = 40, 48
 
 _VIEWS = 4  # of an animal that is learned from: as it is, mirrored, and both again in a random framing
-_STEPS, _BATCH, _RECIPE = 60, 4, Recipe(pace=1.0)
+_STEPS, _BATCH = 60, 4
+_PACE, _HIGHEST_PACE = 0.5, 2.0  # times the root of the number of examples: one alone must only nudge the readout
 
 
 class Example(NamedTuple):
     """An accepted animal."""
 
-    image: ImageSource
+    image: PictureSource
     box: Box
     points: tuple[Point, ...]  # in the skeleton's order
 
@@ -63,7 +64,7 @@ class Proposer:
             self._fit(known)
         self.propose = lru_cache(4 * MOST_PROPOSED)(self._propose)
 
-    def _propose(self, image: ImageSource, box: Box, flip_test: bool = True) -> dict[str, Point]:
+    def _propose(self, image: PictureSource, box: Box, flip_test: bool = True) -> dict[str, Point]:
         """An animal's points by canonical name. One that neither the model nor an example has shown is left open."""
         plain = view(self.model, image, box, 0)
         maps = self._heatmaps(plain)
@@ -97,7 +98,8 @@ class Proposer:
             batch = Batch(torch.empty(0), torch.stack(points), torch.stack(supervised))
             lessons.append(([torch.cat(same) for same in zip(*maps, strict=True)], batch))
             self._placeable |= batch.supervised.any(0).numpy()
-        fit_to_features(self._decoder, [lessons[step % len(lessons)] for step in range(_STEPS)], known, _RECIPE)
+        recipe = Recipe(pace=min(_PACE * len(self.examples) ** 0.5, _HIGHEST_PACE))
+        fit_to_features(self._decoder, [lessons[step % len(lessons)] for step in range(_STEPS)], known, recipe)
 
     def _crop(self, example: Example, number: int) -> tuple[list[torch.Tensor], torch.Tensor, torch.Tensor]:
         """One view's maps, its (K, 2) points in cells, and which of them are labelled and inside it."""
@@ -149,7 +151,7 @@ def update_proposals(project: Project, proposer: Proposer, ids: Sequence[int]) -
 
 
 @lru_cache(_VIEWS * MOST_LEARNED + 2 * MOST_PROPOSED)
-def view(model: PoseModel, image: ImageSource, box: Box, number: int) -> View:
+def view(model: PoseModel, image: PictureSource, box: Box, number: int) -> View:
     """View 0 is the plain crop. Odd views are mirrored, and those from 2 on are framed at random."""
     config, to_pixels = model.config, heatmaps.cells_to_crop(model.config)
     to_crop = box_to_crop(np.array(box), config.crop_size, config.padding)
@@ -166,6 +168,6 @@ def view(model: PoseModel, image: ImageSource, box: Box, number: int) -> View:
 
 
 @lru_cache(1)
-def _surroundings(model: PoseModel, image: ImageSource, box: Box) -> Surroundings:
+def _surroundings(model: PoseModel, image: PictureSource, box: Box) -> Surroundings:
     size = model.config.crop_size
     return Surroundings.of(read_image(image), box_to_crop(np.array(box), size, model.config.padding), size)
