@@ -166,7 +166,7 @@ class _Trials:
         hits = pck(found, self._truth.on(self._shared))
         row = Row(name, break_down_records(hits, records), steps=report.steps)
         log.info("%s: PCK@0.05 is %.1f.", name, 100 * hits.mean)
-        if set(self._truth.skeleton.keys) <= set(model.skeleton.keys):
+        if not self._truth.skeleton.names_outside(model.skeleton):
             row = replace(row, pck_all=break_down_records(pck(found, self._truth), records).mean)
         if self._baseline is None:
             self._baseline = hits

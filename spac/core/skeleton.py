@@ -25,6 +25,13 @@ _ALIASES = {
     "tail_root": "root_of_tail", "snout": "nose", "wither": "withers",
     "front_hoof": "front_paw", "back_hoof": "back_paw",
 }  # fmt: skip
+# What anatomists call the built-in keypoints. A skeleton may hold both words, for two points, so these are no aliases.
+_SYNONYMS = {
+    "carpus": "elbow", "stifle": "hip", "hock": "knee",
+    "hand": "front_paw", "front_foot": "front_paw", "foot": "back_paw", "back_foot": "back_paw",
+    "ear_base": "ear", "earbase": "ear", "tail_end": "tail_tip", "tailtip": "tail_tip", "back_middle": "mid_back",
+}  # fmt: skip
+_INITIAL = re.compile("([lr])(eye|ear|shoulder|elbow|carpus|wrist|hand|hip|stifle|knee|hock|ankle|foot)")
 
 
 @lru_cache(maxsize=4096)
@@ -43,6 +50,19 @@ def _parts(word: str) -> list[str]:
     """`lf` and `leftforepaw` are several words."""
     found = _LEG_CODE.fullmatch(word) or _RUN_TOGETHER.fullmatch(word)
     return [part for part in found.groups() if part] if found else [word]
+
+
+def _with_side(key: str) -> str:
+    """`rshoulder` is `right_shoulder`."""
+    return f"{_SIDES[found[1]]}_{found[2]}" if (found := _INITIAL.fullmatch(key)) else key
+
+
+@lru_cache(maxsize=4096)
+def _meaning(key: str) -> str:
+    """The built-in name that a canonical one stands for: `left_hock` and `lhock` give `left_knee`."""
+    key = _with_side(key)
+    joint = re.sub("^(left|right)_", "", key)
+    return key.removesuffix(joint) + _SYNONYMS.get(joint, joint)
 
 
 @dataclass(frozen=True)
@@ -75,6 +95,7 @@ class Skeleton:
         """Build a skeleton whose mirror pairs, and sigmas unless given, follow from its names."""
         names = tuple(names)
         keys = [canonical_name(name) for name in names]
+        keys = [key if _with_side(key) in keys else _with_side(key) for key in keys]
         position = {key: index for index, key in enumerate(keys)}
         pairs = tuple(
             (index, position[other])
@@ -106,16 +127,29 @@ class Skeleton:
         return [partners.get(index, index) for index in range(len(self))]
 
     def shared_with(self, other: "Skeleton") -> tuple[list[int], list[int]]:
-        """Indices here and in `other` of the keypoints that both have, in this skeleton's order."""
+        """Indices here and in `other` of the keypoints that both have, in this skeleton's order.
+
+        Keypoints of the same name meet first. Those left over may then meet as synonyms, such as a hock and a knee.
+        """
         theirs = {key: index for index, key in enumerate(other.keys)}
-        ours = [index for index, key in enumerate(self.keys) if key in theirs]
-        return ours, [theirs[self.keys[index]] for index in ours]
+        partners = {index: theirs.pop(key) for index, key in enumerate(self.keys) if key in theirs}
+        spare = {_meaning(key): index for key, index in theirs.items()}
+        for index, key in enumerate(self.keys):
+            if index not in partners and _meaning(key) in spare:
+                partners[index] = spare.pop(_meaning(key))
+        ours = sorted(partners)
+        return ours, [partners[index] for index in ours]
+
+    def names_outside(self, other: "Skeleton") -> tuple[str, ...]:
+        """The keypoints here that `other` lacks."""
+        shared, _ = self.shared_with(other)
+        return tuple(name for index, name in enumerate(self.names) if index not in shared)
 
     def union(self, other: "Skeleton") -> "Skeleton":
         """This skeleton, followed by the keypoints that only `other` has."""
-        added = [index for index, key in enumerate(other.keys) if key not in self.keys]
-        keys = self.keys + tuple(other.keys[index] for index in added)
-        moved = [keys.index(key) for key in other.keys]
+        ours, theirs = self.shared_with(other)
+        added = [index for index in range(len(other)) if index not in theirs]
+        moved = dict(zip(theirs + added, [*ours, *range(len(self), len(self) + len(added))], strict=True))
         edges = [(moved[a], moved[b]) for a, b in other.edges]
         pairs = [(moved[a], moved[b]) for a, b in other.mirror_pairs]
         paired = {index for pair in self.mirror_pairs for index in pair}

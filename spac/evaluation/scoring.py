@@ -93,8 +93,8 @@ def score(
         pixel_error=pixel_error,
         coco_ap=_coco_ap(records, partners, scalable) if ap else None,
         score_auroc=auroc(scores[ranked], hits.values[ranked] == 1),
-        only_in_labels=_names_outside(truth.skeleton, skeleton),
-        only_in_predictions=_names_outside(predicted.skeleton, skeleton),
+        only_in_labels=truth.skeleton.names_outside(skeleton),
+        only_in_predictions=predicted.skeleton.names_outside(skeleton),
     )
 
 
@@ -127,7 +127,3 @@ def break_down_records(scores: metrics.PointScores, records: Sequence[Record], s
     """Summarise `scores`, whose rows are the animals of `records` in order."""
     pictures = np.repeat(np.arange(len(records)), [len(record.keypoints) for record in records])
     return break_down(scores, pictures, [name for record in records for name in record.species], scale)
-
-
-def _names_outside(skeleton: Skeleton, shared: Skeleton) -> tuple[str, ...]:
-    return tuple(name for name, key in zip(skeleton.names, skeleton.keys, strict=True) if key not in shared.keys)

@@ -70,8 +70,7 @@ def _annotation(item: dict[str, Any]) -> Annotation:
 
 
 def _compare_names(skeleton: Skeleton, notes: Notes) -> None:
-    lost = [name for name, key in zip(skeleton.names, skeleton.keys, strict=True) if key not in OPENMONKEY.keys]
-    absent = [name for name in OPENMONKEY.names if name not in skeleton.keys]
+    lost, absent = skeleton.names_outside(OPENMONKEY), OPENMONKEY.names_outside(skeleton)
     if len(absent) == _POINTS:
         raise SpacError(
             f"No keypoint has one of OpenMonkeyChallenge's names ({', '.join(OPENMONKEY.names)}). "

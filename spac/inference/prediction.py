@@ -109,7 +109,7 @@ def predict_dataset(model: KeypointModel, dataset: Dataset, *, flip_test: bool =
 
 def _subset(source: str | Path, known: Skeleton) -> Skeleton:
     wanted = read_skeleton(source)
-    if missing := [name for name, key in zip(wanted.names, wanted.keys, strict=True) if key not in known.keys]:
+    if missing := wanted.names_outside(known):
         raise SpacError(f"The model has no keypoint named {', '.join(missing)}. It has: {', '.join(known.names)}.")
     return wanted
 

@@ -118,10 +118,10 @@ def _labelled(
     mask = cv2.LUT(ids, renumbered)
     boxes = np.array([(x.start, y.start, x.stop - x.start, y.stop - y.start) for y, x in extents.values()], float)
 
-    points, reach = np.zeros((len(seen), len(skeleton), 3)), np.zeros((len(seen), len(skeleton)))
+    points, reach = np.full((len(seen), len(skeleton), 3), np.nan), np.zeros((len(seen), len(skeleton)))
     for index, actor in enumerate(seen):
-        order = [actor.animal.anchors.names.index(key) for key in skeleton.keys]
-        points[index], reach[index] = actor.anchors[order], actor.animal.anchors.reach[order]
+        ours, theirs = skeleton.shared_with(Skeleton.from_names(actor.animal.anchors.names))
+        points[index, ours], reach[index, ours] = actor.anchors[theirs], actor.animal.anchors.reach[theirs]
     xy, distance = camera.project(points)
     in_frame = np.asarray(((xy >= 0) & (xy < camera.size)).all(axis=-1))
     column, row = np.moveaxis(np.where(in_frame[..., None], xy, 0).astype(int), -1, 0)

@@ -55,3 +55,18 @@ def test_two_names_for_one_point_are_refused():
 
 def test_an_accent_matches_however_it_is_stored():
     assert canonical_name("E\u0301paule left") == canonical_name("\u00c9paule left")
+
+
+def test_anatomical_names_meet_the_built_in_ones():
+    theirs = Skeleton.from_names(["L_hock", "left stifle", "RightCarpus", "Lhand", "right_foot", "Rshoulder", "wing"])
+    ours = ["left_knee", "left_hip", "right_elbow", "left_front_paw", "right_back_paw", "right_shoulder"]
+    assert theirs.shared_with(AP10K) == (list(range(6)), [AP10K.names.index(name) for name in ours])
+    assert theirs.names_outside(AP10K) == ("wing",)
+    assert len(theirs.union(AP10K)) == len(AP10K) + 1
+    assert Skeleton.from_names(["Rshoulder", "Lshoulder"]).mirror_order == [1, 0]
+
+
+def test_a_skeleton_may_hold_a_name_and_its_synonym():
+    both = Skeleton.from_dict(asdict(Skeleton.from_names(["left_stifle", "left_hip", "Lhip"])))
+    assert both.shared_with(AP10K) == ([1], [AP10K.names.index("left_hip")])
+    assert Skeleton.from_names(["left_stifle"]).shared_with(both) == ([0], [0])
