@@ -101,7 +101,7 @@ def _bare_jpeg(jpeg: bytes, profile: bool, comment: bytes) -> bytes:
         marker = following
     if comment:
         leading.append(b"\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment)
-    return b"".join([*leading, *kept, b"\xff\xd9"])
+    return b"".join([*leading, *kept, marker[0] if marker else b""])  # an added end would hide that it was cut short
 
 
 def _bare_png(png: bytes, profile: bool, comment: bytes) -> bytes:

@@ -251,7 +251,7 @@ def _config(dataset: Dataset, folders: set[str], species: list[str], notes: Note
     for split in _FOLDERS.values():
         if split in folders:
             config[split] = f"{split}/images"
-        elif split != "test":
+        elif split != TEST:
             config[split] = f"{min(folders)}/images"
             notes.say(f"YOLO needs a {split} split and there is none, so data.yaml points it at {config[split]}.")
     config["kpt_shape"] = [len(skeleton), 3]

@@ -40,3 +40,9 @@ def test_no_export_holds_a_place(tmp_path, format):
     write_dataset(read_dataset(save_json(tmp_path / "labels.json", coco(names))), format, tmp_path / "out")
     assert not any(PLACE in path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
     assert [record.load().image.shape for record in read_dataset(tmp_path / "out").records] == [(48, 64, 3)] * 4
+
+
+def test_a_copy_of_a_jpeg_that_was_cut_short_still_shows_it(tmp_path):
+    path = save_photo(tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes()[:-100])
+    assert without_metadata(path)[0] == path.read_bytes()
