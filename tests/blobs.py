@@ -28,6 +28,9 @@ def find_blobs(images):
     return [stats[1:, :4].astype(float) for stats in parts]
 
 
+find_blobs.fingerprint = "blobs"
+
+
 def points_in(boxes, scores=None):
     boxes = np.array(boxes, float).reshape(-1, 4)
     xy = boxes[:, None, :2] + _PLACES * boxes[:, None, 2:]
@@ -36,7 +39,7 @@ def points_in(boxes, scores=None):
 
 
 class BlobModel:
-    skeleton = SKELETON
+    skeleton, fingerprint = SKELETON, "blobs"
 
     def __init__(self):
         self.calls = []
@@ -44,6 +47,26 @@ class BlobModel:
     def predict(self, images, boxes, *, flip_test=True):
         self.calls.append((len(images), flip_test))
         return [points_in(found, 0.9) for found in boxes]
+
+
+class SeeingModel(BlobModel):
+    """Looks at the pixels, as a network does: it finds the colour that fills most of the box, and is known by it."""
+
+    mirrorable = True
+
+    def inspect(self, images, boxes, *, flip_test=True):
+        self.calls.append((len(images), flip_test))
+        return list(map(self._inspect, images, boxes))
+
+    def _inspect(self, image, boxes):
+        found, looks = [points_in([], 0)], np.zeros((len(boxes), 4))
+        for box, look in zip(boxes, looks, strict=True):
+            start, end = (box[:2] - 0.15 * box[2:]).clip(0).astype(int), (box[:2] + 1.15 * box[2:] + 1).astype(int)
+            colours = (image[start[1] : end[1], start[0] : end[0]] > 128) @ [1, 2, 0]
+            look[colour := np.bincount(colours[colours > 0], minlength=1).argmax()] = 1
+            seen = np.add(cv2.boundingRect((colours == colour).astype(np.uint8)), [*start, 0, 0])
+            found.append(points_in(seen, 0.9 if colour else 0.35))
+        return Keypoints.concatenate(found), np.empty((len(boxes), len(SKELETON), 0, 3)), 0.3 + looks
 
 
 def record(id, name, keypoints, animal_ids=None, species="zebra", image=None, split=None):

@@ -10,26 +10,31 @@ import spac
 def predict_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="photos, folders and videos, or one label file for its boxes")
-    add("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
+    add("--out", required=True, metavar="FILE", help="a .json (COCO), .csv or .slp file; the same command resumes it")
     add("--model", metavar="DIR|HUB_ID", help="also a checkpoint or an ONNX export (default: the starter)")
-    add("--format", choices=("coco", "csv", "deeplabcut", "openmonkey"), help="default: told from --out")
+    add("--format", choices=("coco", "csv", "deeplabcut", "sleap", "openmonkey"), help="default: told from --out")
     add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these, in this order (default: all)")
     add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")
-    add("--fast", action="store_true", help="no mirrored pass; the detector runs small, and on every 5th frame")
-    add("--overwrite", action="store_true", help="replace --out even if it is not an earlier run's output")
+    add("--fast", action="store_true", help="no mirrored pass, a small detector, and in videos 10 looks a second")
+    add("--device", metavar="D", help="cpu, cuda or mps (default: the best one here)")
+    add("--overwrite", action="store_true", help="replace outputs that were edited, or that hold other inputs")
 
     add = parser.add_argument_group("finding the animals").add_argument
+    add("--animals", type=int, metavar="N", help="how many there are: the most in a picture, and tracks in a video")
     add("--whole-frame", action="store_true", help="take each picture as one animal, with no detector")
     add("--species", metavar="NAME", help="what to call the animals found (default: animal)")
     add("--detector", metavar="DIR|HUB_ID", help="a transformers object detector (default: facebook/detr-resnet-50)")
     add("--detector-size", type=int, metavar="PIXELS", help="shorter side (default: 256, and more for distant animals)")
     add("--detector-class", dest="detector_classes", action="append", metavar="NAME", help="repeat for several")
     add("--min-box-score", type=float, metavar="SCORE", help="lower finds more animals, and more false ones (0.7)")
+    add("--min-pose-score", type=float, metavar="SCORE", help="drop boxes with less sure keypoints; 0 keeps all (0.3)")
 
     add = parser.add_argument_group("videos").add_argument
+    add("--raw", action="store_true", help="each frame's own answer: no choosing over time, smoothing or bridging")
     add("--every", type=int, metavar="N", help="predict one frame in N")
-    add("--detect-every", type=int, metavar="N", help="detect in one predicted frame in N, and interpolate the boxes")
+    add("--detect-every", type=int, metavar="N", help="look for newcomers in one predicted frame in N (twice a second)")
     add("--max-frames", type=int, metavar="N", help="stop each video after N predicted frames")
+    add("--frame-rate", type=float, metavar="FPS", help="for the times, where a file has none or plays in slow motion")
 
     add = parser.add_argument_group("label files").add_argument
     add("--detect", action="store_true", help="find the animals anew, in place of the file's boxes")
@@ -47,7 +52,7 @@ def export_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="MODEL", help="the same, spelled as in `spac predict`")
     add("--out", required=True, metavar="FILE.onnx", help="`spac predict --model` takes this file too")
     add("--fast", action="store_true", help="leave out the second, mirrored pass")
-    add("--overwrite", action="store_true", help="replace an existing file")
+    add("--overwrite", action="store_true", help="replace --out even if it is not this model's export")
 
 
 def export(**options: Any) -> None:

@@ -1,9 +1,10 @@
 """Writing files safely: whole or not at all, by one run at a time, and never over anything of the user's."""
 
+import glob
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from spac.core.errors import SpacError
 
 LOCK, PARTIAL = ".lock", ".partial"
 _CLUTTER = {LOCK, ".DS_Store", ".directory", "Thumbs.db", "desktop.ini", "lost+found"}
+_BLOCK = 2**20
 _STAMP = "\n<!-- spac {:.32} -->\n"
-_STAMP_BYTES = len(_STAMP.format("0" * 32))
+STAMP_BYTES = len(_STAMP.format("0" * 32))
 
 
 def require_free(folder: Path, marker: str | None = None) -> None:
@@ -45,11 +47,21 @@ def remove_partials(folder: Path) -> None:
         leftover.unlink(missing_ok=True)
 
 
+def remove_partials_of(path: Path) -> None:
+    """`remove_partials` for one file, in a folder where other runs may be writing."""
+    for leftover in path.parent.glob(f"{glob.escape(_scratch_prefix(path))}*{PARTIAL}"):
+        leftover.unlink(missing_ok=True)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f".{path.name.lstrip('.')[:40]}."
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is whole and on the disk. Folders are made."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    partial = path.with_name(f"{_scratch_prefix(path)}{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -74,16 +86,44 @@ def stamped(content: bytes, job: str) -> bytes:
 
     Readers of JPEG, PNG, PDF, SVG and Markdown all pass over that line.
     """
-    digest = hashlib.sha256(job.encode(errors="replace") + b"\0" + content).hexdigest()
-    return content + _STAMP.format(digest).encode()
+    return content + _stamp([content], job)
 
 
 def is_stamped(content: bytes, job: str) -> bool:
-    return content == stamped(content[:-_STAMP_BYTES], job)
+    return content == stamped(content[:-STAMP_BYTES], job)
 
 
 def is_replaceable(path: Path, job: str) -> bool:
     return not path.exists() or (path.is_file() and is_stamped(path.read_bytes(), job))
+
+
+def stamp_file(path: Path, job: str) -> None:
+    """`stamped`, in place, for a file that may not fit in memory."""
+    stamp = _stamp_of(path, path.stat().st_size, job)
+    with path.open("ab") as file:
+        file.write(stamp)
+
+
+def has_stamp(path: Path, job: str) -> bool:
+    """`is_stamped` for a file. One with no stamp at all is told from its last bytes, and an unreadable one has none."""
+    try:
+        with path.open("rb") as file:
+            length, stamp = file.seek(-STAMP_BYTES, os.SEEK_END), file.read()
+        return stamp.startswith(_STAMP[:10].encode()) and stamp == _stamp_of(path, length, job)
+    except OSError:
+        return False
+
+
+def _stamp_of(path: Path, length: int, job: str) -> bytes:
+    with path.open("rb") as file:
+        return _stamp((file.read(min(_BLOCK, length - start)) for start in range(0, length, _BLOCK)), job)
+
+
+def _stamp(blocks: Iterable[bytes], job: str) -> bytes:
+    digest = hashlib.sha256(job.encode(errors="replace") + b"\0")
+    for block in blocks:
+        digest.update(block)
+    return _STAMP.format(digest.hexdigest()).encode()
 
 
 def require_replaceable(path: Path, job: str) -> None:

@@ -1,5 +1,6 @@
 """Which predicted picture and animal belongs to which true one."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from spac.metrics.boxes import best_pairs, box_overlaps
 
 # Ids that a detector's output counts up from 1 can equal the labels' by chance, so clear overlap outweighs them.
 _SAME_ID_BONUS = 0.25
+# Ours, those in DeepLabCut's projects, and those in its predictions.
+_FRAME_NAMES = (r"([^/]+)\.\w{3,4}/(\d{6,9})(?:\.png)?$", r"labeled-data/([^/]+)/img(\d{1,9})\.png$", r"^()(\d{1,9})$")
 
 
 def named_after(truth: Dataset, predicted: Dataset) -> Dataset:
@@ -48,6 +51,11 @@ def match_pictures(truth: Sequence[Record], predicted: Sequence[Record]) -> list
     by_id = {record.id: record for record in predicted}
     true_names = {_endings(record.name)[0] for record in truth}
 
+    by_frame: defaultdict[tuple[str, int] | None, list[Record]] = defaultdict(list)
+    for record in predicted:
+        by_frame[_frame_of(record)].append(record)
+    videos = {frame[0] for frame in map(_frame_of, truth) if frame}
+
     def match(record: Record) -> Record | None:
         name, *shorter = _endings(record.name)
         same_id = by_id.get(record.id)
@@ -55,6 +63,8 @@ def match_pictures(truth: Sequence[Record], predicted: Sequence[Record]) -> list
             return same_id
         others = [*by_ending.get(name, []), *(other for ending in shorter for other in by_name.get(ending, []))]
         found = by_name.get(name) or [other for other in others if _endings(other.name)[0] not in true_names]
+        if not found and (frame := _frame_of(record)):  # DeepLabCut's file does not say which video it is of
+            found = by_frame.get(frame) or (by_frame["", frame[1]] if len(videos) == 1 else [])
         if same_id and (same_id in found or (not found and _same_animals(record, same_id))):
             return same_id
         if len(found) > 1:
@@ -86,6 +96,14 @@ def in_true_order(truth: Record, predicted: Record | None) -> Keypoints:
             xy[ours], visibility[ours] = found.xy[theirs], found.visibility[theirs]
             scores[ours] = np.nan if found.scores is None else found.scores[theirs]
     return Keypoints(blank.skeleton, xy, visibility, blank.boxes, scores)
+
+
+def _frame_of(record: Record) -> tuple[str, int] | None:
+    """A frame's video, with no folder or suffix, and its number, however its tool names them."""
+    if record.frame is not None:
+        return PurePosixPath(record.video or "").stem, record.frame
+    named = next(filter(None, (re.search(pattern, record.name) for pattern in _FRAME_NAMES)), None)
+    return named and (named[1], int(named[2]))
 
 
 def _endings(name: str) -> list[tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """Animals' boxes, from any object detector that transformers can load."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.outputs import file_digest
 from spac.metrics.boxes import box_overlaps
 
 DETECTOR = "facebook/detr-resnet-50"
@@ -21,6 +23,8 @@ _AVERAGED = 3  # pixels across for each one shown: enough against aliasing, and 
 _CPU_BATCH_PIXELS = 512**2  # larger batches take more memory and no less time
 _DUPLICATE_OVERLAP = 0.7
 _DISTANT = 0.3  # an animal's longer side over the picture's shorter one
+_FAINT_SCORE = 0.01  # an animal that is too small for the first look still leaves this much
+_TINY = 75  # pixels of a later look: where animals this small are found, there may be smaller ones
 # The animal classes of COCO, Objects365 and Open Images that have limbs to find.
 _ANIMALS = frozenset({
     "animal", "antelope", "bear", "bird", "bull", "camel", "cat", "cattle", "cheetah", "chicken", "cow", "deer", "dog",
@@ -44,8 +48,8 @@ class Detector:
     ) -> None:
         """Pictures are scaled to a shorter side of `sizes[0]`, unless the detector takes one fixed size.
 
-        One that shows distant animals beside near ones is looked at again at any middle sizes. One that shows no near
-        animal is looked at again at the last size.
+        One that shows signs of small animals beside near ones is looked at again at the next size. One that shows no
+        near animal is looked at again at the last size.
         """
         from spac.models.devices import choose_device  # torch
 
@@ -54,29 +58,50 @@ class Detector:
         if not 0 < min_score < 1:
             raise SpacError(f"The detector's lowest score must lie between 0 and 1, not {min_score}.")
         self.min_score = min_score
-        self._processor, network = _load(source)
+        self._processor, network, self._weights = _load(source)
         self._network = _streamlined(network.to(choose_device(device)).eval())
         self._animals = animal_classes(network.config.id2label, classes)
         self._sizes: Sequence[int | None] = sizes if self._processor.size.get("shortest_edge") else [None]
+
+    @property
+    def fingerprint(self) -> str:
+        """Text that changes with anything that the boxes depend on."""
+        return repr([self._digest, self._sizes, self._animals, self.min_score])
+
+    @cached_property
+    def _digest(self) -> str:
+        return file_digest(self._weights).hex()
 
     def __call__(self, images: Sequence[Array]) -> list[Array]:
         """(N, 4) boxes for each RGB picture, the surest first."""
         return [boxes[:, :4] for boxes in self.scored(images)]
 
-    def scored(self, images: Sequence[Array]) -> list[Array]:
-        """(N, 5) for each RGB picture: each box's left, top, width and height in pixels, and its score from 0 to 1."""
-        found = [np.empty((0, 5))] * len(images)
+    def scored(self, images: Sequence[Array], thorough: bool = True) -> list[Array]:
+        """(N, 5) for each RGB picture: each box's left, top, width and height in pixels, and its score from 0 to 1.
+
+        Unless it is `thorough`, a picture with a near animal gets a second look only for a sure distant one.
+        """
+        found, due = [np.empty((0, 5))] * len(images), [0] * len(images)
         for look, size in enumerate(self._sizes):
-            unsettled = [n for n, image in enumerate(images) if self._needs(look, _are_near(image, found[n]))]
-            for batch in self._batches(unsettled, images, size):
+            for batch in self._batches([n for n in range(len(images)) if due[n] == look], images, size):
                 for n, boxes in zip(batch, self._detect([images[n] for n in batch], size), strict=True):
-                    found[n] = boxes if len(boxes) else found[n]
+                    # A larger look is better for distant animals, but can break up or lose a near one.
+                    sure, earlier = boxes[boxes[:, 4] > self.min_score], found[n]
+                    kept = earlier[_are_near(images[n], earlier)] if len(sure) else earlier
+                    both = np.vstack([kept, sure[box_overlaps(sure[:, :4], kept[:, :4]).max(axis=1, initial=0) < 0.5]])
+                    found[n] = without_duplicates(both[:, :4], both[:, 4])
+                    due[n] = self._next_look(look, images[n], found[n], boxes, thorough)
         return found
 
-    def _needs(self, look: int, near: Array) -> bool:
-        if 0 < look < len(self._sizes) - 1:
-            return bool(near.any() and not near.all())
-        return not near.any()
+    def _next_look(self, look: int, image: Array, found: Array, candidates: Array, thorough: bool) -> int:
+        """The index of the size at which to look next, or `look` itself for none."""
+        if not _are_near(image, found).any():
+            return len(self._sizes) - 1
+        distant = candidates[~_are_near(image, candidates)]
+        if look == 0:
+            return int((distant[:, 4] > (_FAINT_SCORE if thorough else self.min_score)).any())
+        shown = distant[:, 2:4].max(axis=1) * (self._sizes[look] or 0) / min(image.shape[:2])
+        return look + (thorough and bool((distant[shown < _TINY, 4] > self.min_score).any()))
 
     def _batches(self, indices: list[int], images: Sequence[Array], size: int | None) -> list[list[int]]:
         on_cpu = self._network.device.type == "cpu"
@@ -100,14 +125,14 @@ class Detector:
             outputs.logits[..., self._animals] = -torch.inf
             outputs.logits[..., self._animals[0]] = pooled
             results = self._processor.post_process_object_detection(
-                outputs, threshold=self.min_score, target_sizes=[(height, width)] * len(images)
+                outputs, threshold=min(self.min_score, _FAINT_SCORE), target_sizes=[(height, width)] * len(images)
             )
         found = []
         for result in results:
             animal = result["labels"] == self._animals[0]
             corners, scores = (result[key][animal].cpu().double().numpy() for key in ("boxes", "scores"))
             corners = corners.clip(0, (width, height, width, height))
-            found.append(without_duplicates(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]), scores))
+            found.append(np.column_stack([corners[:, :2], corners[:, 2:] - corners[:, :2], scores]))
         return found
 
 
@@ -174,13 +199,14 @@ def _streamlined(network: Any) -> Any:
     return network.to(memory_format=torch.channels_last)
 
 
-def _load(source: str | Path) -> tuple[Any, Any]:
+def _load(source: str | Path) -> tuple[Any, Any, Path]:
     import transformers
 
     from spac.models.checkpoints import PREPROCESSOR_FILE, find_weights
     from spac.models.config import CONFIG_FILE
 
-    folder = find_weights(source, [CONFIG_FILE, PREPROCESSOR_FILE]).parent
+    weights = find_weights(source, [CONFIG_FILE, PREPROCESSOR_FILE])
+    folder = weights.parent
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it tabulates the batch-norm counters that DETR never reads
     transformers.logging.disable_progress_bar()
@@ -196,4 +222,4 @@ def _load(source: str | Path) -> tuple[Any, Any]:
         transformers.logging.set_verbosity(verbosity)
     if report["missing_keys"]:
         raise SpacError(f"{source} is not a trained detector: it lacks weights such as {min(report['missing_keys'])}.")
-    return processor, network
+    return processor, network, weights

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from spac.core.cropping import move_points
 from spac.core.errors import SpacError
-from spac.core.outputs import write_whole
+from spac.core.outputs import STAMP_BYTES, require_replaceable, stamped, write_whole
 from spac.models import PoseModel, heatmaps, load_model
 from spac.models.onnx_model import FORMAT_VERSION, METADATA_KEY, require_onnx
 
@@ -20,19 +20,29 @@ log = logging.getLogger(__name__)
 
 
 _TOLERANCE = 0.1  # pixels of the crop
+_DOC_STRING = bytes([0x32, STAMP_BYTES])  # protobuf's opening of the model's field 6, which then holds the stamp
 
 
 def export(model: str | Path = "starter", *, out: str | Path, fast: bool = False, overwrite: bool = False) -> Path:
-    """Write `model` to the file `out`, once ONNX Runtime has given the same keypoints as torch.
+    """Write a model as one ONNX file, once ONNX Runtime has given the same keypoints as torch.
 
     The graph takes `crops` (B, H, W, 3), uint8 RGB. It gives `xy` (B, K, 2) in the crops' pixels, and `scores` (B, K).
-    `fast` leaves out the mirrored pass.
+
+    Args:
+        model: "starter", a folder from `train`, another library's checkpoint, or a Hub id.
+        out: The file to write, which ends in .onnx. Only an unchanged export from the same `model` is replaced.
+        fast: Leave out the second, mirrored pass.
+        overwrite: Replace `out` whatever it holds.
+
+    Returns:
+        The path of the file, which `load_model` and `predict` take as a model.
     """
     out = Path(out)
     if out.suffix.lower() != ".onnx":
         raise SpacError(f"End --out in .onnx, as in {out.stem or 'model'}.onnx.")
-    if out.exists() and not overwrite:
-        raise SpacError(f"{out} already exists. Choose another --out, or add --overwrite.")
+    job = f"export {Path(model).resolve() if Path(model).exists() else model}"
+    if not overwrite:
+        require_replaceable(out, job)
     require_onnx("onnx", "onnxruntime", "onnxscript")
     loaded = load_model(model, device="cpu")
     if not isinstance(loaded, PoseModel):
@@ -47,8 +57,10 @@ def export(model: str | Path = "starter", *, out: str | Path, fast: bool = False
         "padding": loaded.config.padding,
         "mirrored_pass": graph.mirror,
     }
-    content = _as_onnx(graph, crops[:2], json.dumps(described))
+    content = stamped(_as_onnx(graph, crops[:2], json.dumps(described)) + _DOC_STRING, job)
     _check_agreement(graph, content, crops)
+    if not overwrite:
+        require_replaceable(out, job)  # another run may have written it meanwhile
     write_whole(out, content)
     return out
 

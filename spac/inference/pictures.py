@@ -1,38 +1,71 @@
-"""The stream of pictures: read from photos, videos or labels, given boxes, then given keypoints."""
+"""Running the networks over the inputs, and keeping what they find in the journal as they go."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
-from itertools import count, groupby, islice
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
 from tqdm import tqdm
 
 from spac.core.arrays import Array
-from spac.core.dataset import Record
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
-from spac.core.keypoints import Keypoints
 from spac.core.prefetching import read_ahead
-from spac.core.skeleton import Skeleton
-from spac.inference.media import MediaFile
-from spac.inference.predictor import BoxFinder
-from spac.inference.status import InputStatus
-from spac.inference.tracker import follow
-from spac.inference.video import read_frames, read_video_header
+from spac.inference.following import MOST_WAITING, Follower
+from spac.inference.journal import Journal
+from spac.inference.media import Input
+from spac.inference.predictor import Predictor, unscored
+from spac.inference.sightings import Scene
+from spac.inference.video import Frame, read_timed_frames, read_video_header
 from spac.models import KeypointModel
 
-_MOST_PICTURES, _MOST_BYTES = 16, 100_000_000
+Item = TypeVar("Item")
+
+_MOST_PICTURES, _MOST_BYTES = 8, 100_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """A record with its pixels."""
+@dataclass(frozen=True)
+class Sampling:
+    """Which frames of a video are predicted, and how. `predict` describes each field."""
 
-    record: Record
-    image: Array
-    video: str | None = None  # the name of the video that it is a frame of
-    rate: Fraction = Fraction(1)  # at which that video's pictures follow each other, per second
+    every: int
+    detect_every: int | None
+    max_frames: int | None
+    fast: bool
+    raw: bool
+
+    def __post_init__(self) -> None:
+        if self.every < 1 or (self.max_frames is not None and self.max_frames < 1):
+            raise SpacError("--every and --max-frames must be 1 or more.")
+        if self.detect_every is not None and not 1 <= self.detect_every <= MOST_WAITING:
+            raise SpacError(f"--detect-every must be from 1 to {MOST_WAITING}, not {self.detect_every}.")
+
+
+def predict_dataset(model: KeypointModel, dataset: Dataset, *, flip_test: bool = True) -> Iterator[Record]:
+    """Each record in order, with the model's keypoints in its boxes. An unreadable picture raises."""
+
+    def pictures() -> Iterator[tuple[Record, Array]]:
+        for record, image in with_images(_progress(dataset.records, "picture")):
+            if isinstance(image, SpacError):
+                raise image
+            yield record, image
+
+    for records, images in _in_batches(pictures()):
+        found = model.predict(images, [record.keypoints.boxes for record in records], flip_test=flip_test)
+        yield from (replace(record, keypoints=keypoints) for record, keypoints in zip(records, found, strict=True))
+
+
+def predict_inputs(inputs: Sequence[Input], predictor: Predictor, sampling: Sampling, journal: Journal) -> None:
+    """Do what the journal lacks. An input that cannot be read is given its `problem`, and stops no other."""
+    remaining = _progress([one for one in inputs if not journal.progress(one).finished], "file")
+    for are_videos, alike in groupby(remaining, key=lambda one: one.is_video):
+        if are_videos:
+            for one in alike:
+                _predict_video(one, predictor, sampling, journal)
+        else:
+            _predict_photos(alike, predictor, journal)
 
 
 def with_images(records: Iterable[Record]) -> Iterator[tuple[Record, Array | SpacError]]:
@@ -49,115 +82,62 @@ def with_images(records: Iterable[Record]) -> Iterator[tuple[Record, Array | Spa
     return read_ahead(read, records)
 
 
-def in_batches(pictures: Iterable[Picture]) -> Iterator[list[Picture]]:
-    """Runs of pictures, short enough that large ones do not fill the memory."""
-    batch: list[Picture] = []
-    for picture in pictures:
-        batch.append(picture)
-        if len(batch) == _MOST_PICTURES or sum(one.image.nbytes for one in batch) >= _MOST_BYTES:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+def _predict_photos(inputs: Iterable[Input], predictor: Predictor, journal: Journal) -> None:
+    waiting: dict[Record, Input] = {}
 
-
-def with_keypoints(model: KeypointModel, pictures: Iterable[Picture], *, flip_test: bool) -> Iterator[Picture]:
-    """Each picture in order, with the model's keypoints in its record's boxes."""
-    for batch in in_batches(pictures):
-        boxes = [picture.record.keypoints.boxes for picture in batch]
-        found = model.predict([picture.image for picture in batch], boxes, flip_test=flip_test)
-        for picture, keypoints in zip(batch, found, strict=True):
-            yield replace(picture, record=replace(picture.record, keypoints=keypoints))
-
-
-def progress(records: Sequence[Record]) -> Iterable[Record]:
-    """The records, with a progress bar on a terminal."""
-    return tqdm(records, desc="Predicting", unit="picture", leave=False, disable=None)
-
-
-@dataclass
-class Finder:
-    """Reads inputs lazily, numbers what it finds, and notes each input's status. A bad input stops no other."""
-
-    skeleton: Skeleton
-    species: str
-    every: int
-    detect_every: int
-    max_frames: int | None
-    statuses: list[InputStatus] = field(default_factory=list)
-    _picture_ids: Iterator[int] = field(default_factory=lambda: count(1))
-    _animal_ids: Iterator[int] = field(default_factory=lambda: count(1))
-
-    def in_records(self, records: Sequence[Record], detector: BoxFinder | None) -> Iterator[Picture]:
-        """Labelled pictures with their ids. They keep their boxes too, unless there is a `detector`."""
-        return self._in_photos(progress(records), detector)
-
-    def in_media(self, files: Sequence[MediaFile], detector: BoxFinder) -> Iterator[Picture]:
-        """Photos, and each video's frames."""
-        remaining = tqdm(files, desc="Predicting", unit="file", leave=False, disable=None if files[1:] else True)
-        for are_videos, alike in groupby(remaining, key=lambda file: file.is_video):
-            if are_videos:
-                for file in alike:
-                    yield from self._in_video(file, detector)
+    def readable() -> Iterator[tuple[Input, Array]]:
+        for record, image in with_images(waiting.setdefault(one.record, one).record for one in inputs):
+            if isinstance(image, SpacError):
+                waiting.pop(record).fail(image)
             else:
-                yield from self._in_photos((self._blank(file, file.name) for file in alike), detector)
+                yield waiting.pop(record), image
 
-    def _in_photos(self, records: Iterable[Record], detector: BoxFinder | None) -> Iterator[Picture]:
-        waiting: list[InputStatus] = []
+    for batch, images in _in_batches(readable()):
+        if batch[0].keeps_boxes:
+            found = predictor.look(images, [unscored(one.record.keypoints.boxes) for one in batch])
+        else:
+            found = predictor.find(images)
+        for one, image, sightings in zip(batch, images, found, strict=True):
+            journal.add(one, [Scene((image.shape[1], image.shape[0]), sightings)])
 
-        def readable() -> Iterator[Picture]:
-            for record, image in with_images(records):
-                self.statuses.append(status := InputStatus(record.name))
-                if isinstance(image, SpacError):
-                    status.fail(image)
-                    continue
-                waiting.append(status)
-                yield Picture(replace(record, size=(image.shape[1], image.shape[0])), image)
 
-        for batch in in_batches(readable()):
-            if detector:
-                found = zip(batch, detector([picture.image for picture in batch]), strict=True)
-                batch = [replace(picture, record=self._with_boxes(picture.record, boxes)) for picture, boxes in found]
-            for picture in batch:
-                waiting.pop(0).count(len(picture.record.keypoints))
-                yield picture
+def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal: Journal) -> None:
+    path, damage = Path(one.place), list[str]()
+    first, done, state = journal.progress(one).state or (0, 0, None)
 
-    def _in_video(self, file: MediaFile, detector: BoxFinder) -> Iterator[Picture]:
-        self.statuses.append(status := InputStatus(file.name))
+    def frames() -> Iterator[Frame]:
         try:
-            header = read_video_header(file.path)
-        except SpacError as error:
-            status.fail(error)
-            return
-        damage: list[SpacError] = []
+            stated = read_video_header(path).frames
+            total = stated and len(range(0, stated, sampling.every)[: sampling.max_frames])
+            read = read_timed_frames(path, sampling.every, first=first, on_damage=damage.append)
+            wanted = islice(read, sampling.max_frames and sampling.max_frames - done)
+            yield from tqdm(wanted, one.record.name, total, initial=done, unit="frame", leave=False, disable=None)
+        except SpacError as error:  # the frames that wait for the detector are still good
+            one.fail(error)
 
-        def frames() -> Iterator[Array]:
-            try:
-                yield from islice(read_frames(file.path, self.every), self.max_frames)
-            except SpacError as error:  # the frames that wait for the detector are still good
-                damage.append(error)
+    # A model that cannot tell animals by their looks relies on the detector.
+    detect_every = sampling.detect_every or (None if hasattr(predictor.model, "inspect") else 1)
+    follower = Follower(predictor, detect_every, fast=sampling.fast, raw=sampling.raw, state=state)
+    for scenes, state in follower.follow(frames()):
+        done += len(scenes)
+        journal.add(one, scenes, (scenes[-1].frame + 1, done, state))
+    if not one.problem:
+        journal.add(one, [], note=" ".join(damage))
 
-        total = header.frames and len(range(0, header.frames, self.every)[: self.max_frames])
-        shown = tqdm(frames(), desc=file.name, total=total, unit="frame", leave=False, disable=None)
-        for number, (image, animals) in enumerate(follow(shown, detector, self.detect_every)):
-            record = self._blank(file, f"{file.name}/{number * self.every:06d}")
-            record = self._with_boxes(record, np.reshape(list(animals.values()), (-1, 4)))
-            status.count(len(animals))
-            record = replace(record, size=(image.shape[1], image.shape[0]), track_ids=tuple(animals))
-            yield Picture(record, image, file.name, header.rate / self.every)
-        if damage:
-            status.fail(damage[0])
 
-    def _blank(self, file: MediaFile, name: str) -> Record:
-        nobody = Keypoints.unlabelled(self.skeleton, np.empty((0, 4)))
-        return Record(next(self._picture_ids), name, file.path, nobody, (), ())
+def _in_batches(pictures: Iterable[tuple[Item, Array]]) -> Iterator[tuple[list[Item], list[Array]]]:
+    """Runs of pictures, short enough that large ones do not fill the memory, and that an interruption loses little."""
+    items: list[Item] = []
+    images: list[Array] = []
+    for item, image in pictures:
+        items, images = [*items, item], [*images, image]
+        if len(items) == _MOST_PICTURES or sum(one.nbytes for one in images) >= _MOST_BYTES:
+            yield items, images
+            items, images = [], []
+    if items:
+        yield items, images
 
-    def _with_boxes(self, record: Record, boxes: Array) -> Record:
-        return replace(
-            record,
-            keypoints=Keypoints.unlabelled(self.skeleton, boxes.round(2)),
-            species=(self.species,) * len(boxes),
-            animal_ids=tuple(islice(self._animal_ids, len(boxes))),
-            track_ids=None,
-            category_ids=None,
-        )
+
+def _progress(items: Sequence[Item], unit: str) -> Iterable[Item]:
+    """The items, with a progress bar on a terminal."""
+    return tqdm(items, desc="Predicting", unit=unit, leave=False, disable=None if items[1:] else True)

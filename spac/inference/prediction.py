@@ -1,30 +1,30 @@
 """`spac predict`: keypoints for photos, folders, videos or a label file."""
 
-import logging
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+import math
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.outputs import require_free
+from spac.core.outputs import locked
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
-from spac.formats import read_dataset, read_skeleton, write_predictions
+from spac.formats import read_skeleton
 from spac.formats.annotations import UNKNOWN_SPECIES
+from spac.formats.sleap import require_sleap_io
 from spac.inference.detector import DETECTOR, FAST_SIZES, MIN_SCORE, SIZES, Detector, whole_frames
-from spac.inference.media import OVERLAY_MARK, MediaFile, find_media, is_labels
-from spac.inference.overlays import with_overlays
-from spac.inference.pictures import Finder, Picture, progress, with_images, with_keypoints
-from spac.inference.predictor import BoxFinder
+from spac.inference.journal import open_journal
+from spac.inference.media import read_inputs
+from spac.inference.overlays import draw_overlays, place_overlays
+from spac.inference.pictures import Sampling, predict_inputs
+from spac.inference.predictor import BoxFinder, Predictor
+from spac.inference.results import Results, output_files
+from spac.inference.sightings import MIN_POSE_SCORE
 from spac.inference.status import Prediction
 from spac.models import KeypointModel, load_model
 
-log = logging.getLogger(__name__)
-
-FORMAT_SUFFIXES = {"coco": ".json", "csv": ".csv", "deeplabcut": ".csv", "openmonkey": ".json"}
-FAST_DETECT_EVERY = 5
-MOST_DETECT_EVERY = 30  # that many frames wait in memory
+FORMAT_SUFFIXES = {"coco": ".json", "csv": ".csv", "deeplabcut": ".csv", "sleap": ".slp", "openmonkey": ".json"}
+MOST_ANIMALS = 1000
 
 
 def predict(
@@ -33,78 +33,102 @@ def predict(
     out: str | Path,
     model: str | Path | KeypointModel = "starter",
     format: str | None = None,
+    keypoints: str | Path | None = None,
     overlays: str | Path | None = None,
     fast: bool = False,
+    device: str | None = None,
+    overwrite: bool = False,
+    animals: int | None = None,
     species: str = UNKNOWN_SPECIES,
     whole_frame: bool = False,
-    detect: bool = False,
     detector: str | Path | BoxFinder = DETECTOR,
     detector_size: int | None = None,
     detector_classes: Collection[str] = (),
     min_box_score: float = MIN_SCORE,
+    min_pose_score: float = MIN_POSE_SCORE,
+    raw: bool = False,
     every: int = 1,
     detect_every: int | None = None,
     max_frames: int | None = None,
+    frame_rate: float | None = None,
+    detect: bool = False,
     split: str | None = None,
     skeleton: str | Path | None = None,
-    keypoints: str | Path | None = None,
-    overwrite: bool = False,
 ) -> Prediction:
-    """Write every animal's keypoints to `out`, and each input's status beside it.
+    """Write every animal's keypoints to `out`, in pixels of the upright picture, and each input's status beside it.
 
-    A label file gives its boxes, unless `detect` or `whole_frame` is set. Otherwise `detector` finds the animals.
-    Of a video, one frame in `every` is predicted, and the detector sees one of those in `detect_every`.
-    `fast` skips the mirrored pass, and gives the detector one small look at fewer frames.
-    `keypoints` is a skeleton's name or file: only its keypoints are written, in its order.
+    The same call resumes an interrupted run, and later predicts only the inputs that are new or have changed.
+    For that, a `model` or `detector` of your own needs a `fingerprint` attribute that changes with its answers.
+
+    Args:
+        inputs: Photos, videos and folders of them; or one label file, dataset folder or Hub id, for its boxes.
+        out: The file to write. Only this job's own, unchanged output is replaced.
+        model: What `load_model` takes, or any `KeypointModel`.
+        format: "coco", "csv", "deeplabcut", "sleap" or "openmonkey"; by default told from the suffix of `out`.
+        keypoints: A skeleton's name or file. Only its keypoints are written, in its order.
+        overlays: A folder for copies of the photos and videos with the skeletons drawn on them.
+        fast: Skip the mirrored pass, give the detector one small look, and interpolate between ten frames a second.
+        device: "cpu", "cuda" or "mps", for the networks that are loaded here; by default the best one.
+        overwrite: Replace outputs that were edited, or hold other inputs. Overlays still replace only overlays.
+        animals: The most animals in a picture, and the most tracks in a video.
+        species: What to call the animals that are found.
+        whole_frame: Take each picture as one animal, with no detector.
+        detector: A transformers object detector's folder or Hub id, or a function from RGB pictures to (N, 4) boxes.
+        detector_size: The shorter side in pixels at which the detector looks, once.
+        detector_classes: The detector's classes to take; by default its animals.
+        min_box_score: The detector's score, from 0 to 1, that a box needs.
+        min_pose_score: The mean score that the better half of a box's keypoints need, once the detector's doubt
+            is taken off. 0 keeps every box.
+        raw: Give each frame's own answer, with no choosing over time, smoothing or bridging.
+        every: Predict only the frames whose numbers this divides.
+        detect_every: Run the detector on one predicted frame in this many; by default twice a second.
+        max_frames: Stop each video after this many predicted frames.
+        frame_rate: Frames a second, for the times of videos that state none or that play in slow motion.
+        detect: Find a label file's animals anew, in place of its boxes.
+        split: Take only this split of a label file.
+        skeleton: Keypoint names, for a label file that cannot be read without them.
+
+    Returns:
+        The files that were written, and what became of each input. One that cannot be read stops no other.
     """
-    out = Path(out)
-    format = _choose_format(out, format)
-    if detect_every is None:
-        detect_every = FAST_DETECT_EVERY if fast and every == 1 else 1
-    _check_frame_numbers(every, detect_every, max_frames)
-    if overlays is not None:
-        require_free(Path(overlays), OVERLAY_MARK)
-    sources = listed(inputs)
-    result = Prediction.at(out, sources, overwrite)
-    work = _read(sources, split, skeleton)
-    pose_model = load_model(model) if isinstance(model, str | Path) else model
-    written = pose_model.skeleton if keypoints is None else _subset(keypoints, pose_model.skeleton)
+    out, sources = Path(out), listed(inputs)
+    format, sampling = _choose_format(out, format), Sampling(every, detect_every, max_frames, fast, raw)
+    _check_numbers(animals, min_pose_score, frame_rate)
+    if out.resolve() in [Path(source).resolve() for source in sources]:
+        raise SpacError(f"{out} is an input. Choose another --out.")
+    work = read_inputs(sources, split, skeleton, keep_boxes=not (detect or whole_frame))
 
-    def load_detector() -> BoxFinder:
-        if whole_frame:
-            return whole_frames
-        if not isinstance(detector, str | Path):
-            return detector
-        usual = FAST_SIZES if fast else SIZES
-        sizes = usual if detector_size is None else [detector_size]
-        return Detector(detector, sizes=sizes, min_score=min_box_score, classes=detector_classes)
+    with open_journal(out, overwrite) as journal, ExitStack() as locks:
+        journal.claim(work, list(output_files(work, out, format)))
+        drawn = {} if overlays is None else place_overlays(work, Path(overlays), journal)
+        if overlays is not None:
+            locks.enter_context(locked(Path(overlays)))
 
-    finder = Finder(pose_model.skeleton, species, every, detect_every, max_frames, result.statuses)
-    if isinstance(work, Dataset):
-        keeps_boxes = not (detect or whole_frame) and any(len(record.keypoints) for record in work.records)
-        pictures = finder.in_records(work.records, None if keeps_boxes else load_detector())
-    else:
-        pictures = finder.in_media(work, load_detector())
-    pictures = with_keypoints(pose_model, pictures, flip_test=not fast)
-    if keypoints is not None:
-        pictures = (_narrowed(picture, written) for picture in pictures)
-    if overlays is not None:
-        pictures = with_overlays(pictures, Path(overlays))
-    write_predictions(_records(pictures, result), written, format, out)
-    result.write_statuses()
-    return result
+        if isinstance(model, str | Path):
+            model = load_model(model, device)
+        if whole_frame or detector is whole_frames or all(one.keeps_boxes for one in work):
+            detector, min_pose_score, sampling = whole_frames, 0, Sampling(every, 1, max_frames, fast, raw)
+        elif isinstance(detector, str | Path):
+            sizes = [detector_size] if detector_size is not None else FAST_SIZES if fast else SIZES
+            detector = Detector(detector, sizes=sizes, min_score=min_box_score, classes=detector_classes, device=device)
+        predictor = Predictor(model, detector, not fast, min_pose_score, animals)
+        written = model.skeleton if keypoints is None else _subset(keypoints, model.skeleton)
+        results = Results(journal, predictor, written, species, raw, frame_rate)
 
-
-def predict_dataset(model: KeypointModel, dataset: Dataset, *, flip_test: bool = True) -> Iterator[Record]:
-    """Each record in order, with the model's keypoints in its boxes. An unreadable picture raises."""
-
-    def pictures() -> Iterator[Picture]:
-        for record, image in with_images(progress(dataset.records)):
-            if isinstance(image, SpacError):
-                raise image
-            yield Picture(record, image)
-
-    return (picture.record for picture in with_keypoints(model, pictures(), flip_test=flip_test))
+        journal.begin([model] if detector is whole_frames else [model, detector], (sampling, min_pose_score, animals))
+        try:
+            predict_inputs(work, predictor, sampling, journal)
+        except BaseException:
+            with suppress(Exception):  # the first fault is the one to tell, and the journal has the rows
+                if any(map(journal.holds, work)) and not journal.superseded():  # an earlier whole output stays
+                    results.write(work, out, format)
+            raise
+        if not any(map(journal.holds, work)):
+            raise SpacError("No input could be read, so nothing was written.")
+        prediction = results.write(work, out, format)
+        journal.tidy()
+        draw_overlays(drawn, results, every)
+    return prediction
 
 
 def _subset(source: str | Path, known: Skeleton) -> Skeleton:
@@ -114,39 +138,24 @@ def _subset(source: str | Path, known: Skeleton) -> Skeleton:
     return wanted
 
 
-def _narrowed(picture: Picture, skeleton: Skeleton) -> Picture:
-    return replace(picture, record=replace(picture.record, keypoints=picture.record.keypoints.on(skeleton)))
-
-
-def _records(pictures: Iterator[Picture], result: Prediction) -> Iterator[Record]:
-    yield from (picture.record for picture in pictures)
-    if not any(status.pictures for status in result.statuses):
-        raise SpacError("No input could be read, so nothing was written.")
-
-
-def _read(sources: list[str | Path], split: str | None, skeleton: str | Path | None) -> Dataset | list[MediaFile]:
-    if not sources:
-        raise SpacError("Give at least one photo, folder, video or label file.")
-    if len(sources) == 1 and is_labels(sources[0]):
-        dataset = read_dataset(sources[0], skeleton=skeleton)
-        return dataset if split is None else dataset.split(split)
-    if split is not None or skeleton is not None:
-        raise SpacError("--split and --skeleton apply to a label file, not to photos or videos.")
-    return find_media(sources)
-
-
 def _choose_format(out: Path, format: str | None) -> str:
+    if out.is_dir():
+        raise SpacError(f"{out} is a folder. --out names a file, such as {out / 'keypoints.json'}.")
     if format is None:
         format = next((name for name, suffix in FORMAT_SUFFIXES.items() if suffix == out.suffix.lower()), None)
         if format is None:
-            raise SpacError(f"End --out in .json or .csv, or name a --format: {out.name} tells none.")
+            raise SpacError(f"End --out in .json, .csv or .slp, or name a --format: {out.name} tells none.")
     if format not in FORMAT_SUFFIXES:
         raise SpacError(f"There is no format named {format!r}. Choose from: {', '.join(FORMAT_SUFFIXES)}.")
+    if format == "sleap":
+        require_sleap_io()
     return format
 
 
-def _check_frame_numbers(every: int, detect_every: int, max_frames: int | None) -> None:
-    if every < 1 or (max_frames is not None and max_frames < 1):
-        raise SpacError("--every and --max-frames must be 1 or more.")
-    if not 1 <= detect_every <= MOST_DETECT_EVERY:
-        raise SpacError(f"--detect-every must be from 1 to {MOST_DETECT_EVERY}, not {detect_every}.")
+def _check_numbers(animals: int | None, min_pose_score: float, frame_rate: float | None) -> None:
+    if animals is not None and not 1 <= animals <= MOST_ANIMALS:
+        raise SpacError(f"--animals must be from 1 to {MOST_ANIMALS}, not {animals}.")
+    if not 0 <= min_pose_score < 1:
+        raise SpacError(f"--min-pose-score must lie between 0 and 1, not {min_pose_score}.")
+    if frame_rate is not None and not 0 < frame_rate < math.inf:
+        raise SpacError(f"--frame-rate must be above 0, not {frame_rate}.")

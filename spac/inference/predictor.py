@@ -1,29 +1,115 @@
 """A detector and a keypoint model, loaded once and used on pictures in memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.keypoints import Keypoints
 from spac.inference.detector import DETECTOR, Detector
+from spac.inference.sightings import MIN_POSE_SCORE, Sighting, as_keypoints, believable
 from spac.models import KeypointModel, load_model
 
 BoxFinder = Callable[[Sequence[Array]], list[Array]]
 
+SPARE_BOXES = 2  # looked at beyond the stated number of animals, since the surest box may hold none
+
 
 @dataclass(frozen=True)
 class Predictor:
-    """`detector` is a `Detector`, `whole_frames`, or any function from pictures to their boxes."""
+    """Finds the animals in pictures, and their keypoints.
+
+    Args:
+        model: A model from `load_model`, or any `KeypointModel`.
+        detector: A `Detector`, `whole_frames`, or any function from RGB pictures to their (N, 4) boxes in pixels:
+            left, top, width and height, the surest first.
+        flip_test: Look again, in a mirror, at each animal with a doubtful keypoint.
+        min_pose_score: The mean score that the better half of a box's keypoints need, once the detector's doubt
+            is taken off. Boxes that repeat an animal, or hold only a part of one, go too. 0 keeps every box.
+        animals: Keep at most this many animals in a picture.
+    """
 
     model: KeypointModel
     detector: BoxFinder
     flip_test: bool = True
+    min_pose_score: float = MIN_POSE_SCORE
+    animals: int | None = None
 
     @classmethod
-    def load(cls, model: str | Path = "starter", detector: str | Path = DETECTOR) -> "Predictor":
-        return cls(load_model(model), Detector(detector))
+    def load(
+        cls, model: str | Path = "starter", detector: str | Path = DETECTOR, device: str | None = None
+    ) -> "Predictor":
+        """Load both networks.
+
+        Args:
+            model: "starter", a folder from `train`, a file from `export`, another library's checkpoint, or a Hub id.
+            detector: The folder or Hub id of a transformers object detector.
+            device: "cpu", "cuda" or "mps"; by default the best one here.
+        """
+        return cls(load_model(model, device), Detector(detector, device=device))
 
     def predict(self, images: Sequence[Array]) -> list[Keypoints]:
-        """Every animal in each (H, W, 3) RGB picture."""
-        return self.model.predict(images, self.detector(images), flip_test=self.flip_test)
+        """Every animal in some pictures.
+
+        Args:
+            images: (H, W, 3) uint8 RGB pictures, of any sizes.
+
+        Returns:
+            For each picture, its N animals, the surest box first: `xy` (N, K, 2) and `boxes` (N, 4) in pixels,
+            `scores` (N, K), and `box_scores` (N,) if the detector is a `Detector`.
+        """
+        return [as_keypoints(found, self.model.skeleton) for found in self.find(images)]
+
+    def find(self, images: Sequence[Array]) -> list[list[Sighting]]:
+        """`predict`, as sightings."""
+        found = []
+        for sightings in self.look(images, self.detect(images)):
+            kept = believable(sightings, self.min_pose_score)
+            surest = sorted(kept, key=lambda one: -one.credence)[: self.animals]
+            found.append([one for one in kept if one in surest])
+        return found
+
+    def detect(self, images: Sequence[Array], thorough: bool = True) -> list[Array]:
+        """(N, 5) for each picture: the boxes with their scores, which are NaN if the detector gives none."""
+        if isinstance(self.detector, Detector):
+            found = self.detector.scored(images, thorough)
+        else:
+            found = [unscored(boxes) for boxes in self.detector(images)]
+        most = self.animals and self.animals + SPARE_BOXES
+        return [np.column_stack([boxes[:, :4].round(2), boxes[:, 4]])[:most] for boxes in found]
+
+    def look(self, images: Sequence[Array], boxes: Sequence[Array]) -> list[list[Sighting]]:
+        """What the model sees in each picture's (N, 5) scored boxes, believable or not."""
+        plain = [found[:, :4] for found in boxes]
+        if inspect := getattr(self.model, "inspect", None):
+            seen = inspect(images, plain, flip_test=self.flip_test)
+        else:
+            seen = [
+                (found, np.empty((*found.visibility.shape, 0, 3)), np.empty((len(found), 0)))
+                for found in self.model.predict(images, plain, flip_test=self.flip_test)
+            ]
+        return [_sightings(scored, *one) for one, scored in zip(seen, boxes, strict=True)]
+
+    def look_mirrored(self, image: Array, boxes: Array) -> list[Sighting]:
+        """`look` at one picture in a mirror. The answers are turned back."""
+        width, order, turned = image.shape[1], self.model.skeleton.mirror_order, boxes.copy()
+        turned[:, 0] = width - boxes[:, 0] - boxes[:, 2]
+        found = []
+        for one, box in zip(self.look([image[:, ::-1]], [turned])[0], boxes, strict=True):
+            peaks = one.peaks[order] * (-1, 1, 1) + (width, 0, 0)
+            found.append(replace(one, box=box[:4], peaks=peaks, visibility=one.visibility[order]))
+        return found
+
+
+def unscored(boxes: Array) -> Array:
+    """(N, 4) boxes as (N, 5), with NaN for their scores."""
+    return np.pad(np.asarray(boxes, float).reshape(-1, 4), ((0, 0), (0, 1)), constant_values=np.nan)
+
+
+def _sightings(boxes: Array, found: Keypoints, rivals: Array, features: Array) -> list[Sighting]:
+    answers = np.dstack([found.xy, found.labelled if found.scores is None else found.scores])
+    peaks = np.concatenate([answers[:, :, None], rivals], axis=2).astype(float).round(5)
+    looks = (features / np.linalg.norm(features, axis=1, keepdims=True)).astype(float).round(4)
+    return [Sighting(box[:4], peaks[n], found.visibility[n], looks[n], float(box[4])) for n, box in enumerate(boxes)]

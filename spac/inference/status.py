@@ -1,38 +1,23 @@
 """What became of each input."""
 
-import logging
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spac.core.errors import SpacError
 from spac.formats.tables import TableWriter, text_cell
 
-log = logging.getLogger(__name__)
-
-FOUND, NONE_FOUND, UNREADABLE = "animals found", "none found", "unreadable"
+FOUND, NONE_FOUND, UNREADABLE, UNFINISHED = "animals found", "none found", "unreadable", "unfinished"
 
 
-@dataclass
+@dataclass(frozen=True)
 class InputStatus:
     """One photo or video. A video that breaks off is unreadable, and keeps the frames before the damage."""
 
     name: str
-    pictures: int = 0  # or frames
-    animals: int = 0  # the most in one picture
-    problem: str = ""
-
-    @property
-    def status(self) -> str:
-        return UNREADABLE if self.problem else FOUND if self.animals else NONE_FOUND
-
-    def count(self, animals: int) -> None:
-        self.pictures, self.animals = self.pictures + 1, max(self.animals, animals)
-
-    def fail(self, error: SpacError) -> None:
-        self.problem = str(error)
-        log.warning("%s%s", error, f" Its first {self.pictures} frames are kept." if self.pictures else "")
+    status: str  # "animals found", "none found", "unreadable" or "unfinished"
+    pictures: int  # or frames
+    animals: int  # the most in one picture
+    problem: str  # why it is unreadable, or which of its frames are
 
 
 @dataclass(frozen=True)
@@ -42,21 +27,10 @@ class Prediction:
     out: Path
     status_file: Path
     statuses: list[InputStatus]
+    files: list[Path]  # those with keypoints: `out`, or for DeepLabCut one for each of several videos
 
-    @classmethod
-    def at(cls, out: Path, inputs: Sequence[str | Path], overwrite: bool) -> "Prediction":
-        """An empty result. Earlier predictions may be replaced, but nothing else, nor any that were edited since."""
-        status_file = out.with_name(f"{out.name}.status.csv")
-        if out.is_dir():
-            raise SpacError(f"{out} is a folder. --out names a file, such as {out / 'keypoints.json'}.")
-        if out.resolve() in [Path(source).resolve() for source in inputs]:
-            raise SpacError(f"{out} is an input. Choose another --out.")
-        if not overwrite and out.exists() and out.stat().st_size and not _written_before(out, status_file):
-            raise SpacError(f"{out} already holds something else. Choose another --out, or add --overwrite.")
-        return cls(out, status_file, [])
-
-    def write_statuses(self) -> None:
-        with self.status_file.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+    def write_statuses(self, path: Path) -> None:
+        with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
             table = TableWriter(file)
             table.writerow(["input", "status", "animals", "pictures", "problem"])
             for one in self.statuses:
@@ -64,14 +38,14 @@ class Prediction:
 
     def to_text(self) -> str:
         counts = Counter(one.status for one in self.statuses)
+        others = f" and {len(self.files) - 1} more" if self.files[1:] else ""
         lines = [
-            f"Wrote {self.out}. Inputs with animals found: {counts[FOUND]}; none found: {counts[NONE_FOUND]}; "
-            f"unreadable: {counts[UNREADABLE]}. {self.status_file} lists each."
+            f"Wrote {self.files[0]}{others}. Inputs with animals found: {counts[FOUND]}; "
+            f"none found: {counts[NONE_FOUND]}; unreadable: {counts[UNREADABLE]}. {self.status_file} lists each."
         ]
         if counts[NONE_FOUND]:
-            lines.append("If animals were missed, lower --min-box-score, or try --whole-frame or another --detector.")
+            lines.append(
+                "If animals were missed, lower --min-box-score or --min-pose-score, "
+                "or try --whole-frame or another --detector."
+            )
         return "\n".join(lines)
-
-
-def _written_before(first: Path, second: Path) -> bool:
-    return second.exists() and first.stat().st_mtime <= second.stat().st_mtime

@@ -1,5 +1,6 @@
 """An exported model, run by ONNX Runtime with no torch."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -30,6 +31,7 @@ class OnnxModel:
         import onnxruntime
 
         content = Path(path).read_bytes()
+        self.fingerprint = hashlib.sha256(content).hexdigest()
         try:
             self._session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
             saved = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])

@@ -1,5 +1,6 @@
 """A network that knows its keypoints' names: pictures and boxes in, keypoints out."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -46,6 +47,14 @@ class PoseModel:
     def device(self) -> torch.device:
         return self.network.mean.device
 
+    @property
+    def fingerprint(self) -> str:
+        """A digest of everything that the predictions depend on."""
+        digest = hashlib.sha256(repr([self.config, self.skeleton, self.mirrorable]).encode())
+        for tensor in self.network.state_dict().values():
+            digest.update(tensor.float().cpu().contiguous().numpy().data)
+        return digest.hexdigest()
+
     def predict(self, images: Sequence[Array], boxes: Sequence[Array], *, flip_test: bool = True) -> list[Keypoints]:
         """The keypoints of every animal.
 
@@ -57,19 +66,27 @@ class PoseModel:
         Returns:
             For each picture, its N animals in the order of the boxes, with scores.
         """
-        boxes = [np.asarray(found, float).reshape(-1, 4) for found in boxes]
-        mirror = flip_test and self.mirrorable
-        xy, scores = [np.empty((0, len(self.skeleton), 2))], [np.empty((0, len(self.skeleton)))]
-        for crops, to_pictures in self._batches(self._views(images, boxes, mirror)):
-            cells, confidence = (found.cpu().numpy() for found in self._locate(crops))
-            xy.append(np.stack(list(map(move_points, to_pictures, cells))))
-            scores.append(confidence)
-        ends = np.cumsum([len(found) for found in boxes], dtype=int)
-        parts = zip(np.split(np.concatenate(xy), ends), np.split(np.concatenate(scores), ends), boxes, strict=False)
-        return [
-            Keypoints(self.skeleton, points, np.full(score.shape, VISIBLE, np.int8), found, score)
-            for points, score, found in parts
-        ]
+        return [found for found, _ in self._peaks(self.network, images, boxes, flip_test, rivals=0)]
+
+    def inspect(
+        self, images: Sequence[Array], boxes: Sequence[Array], *, flip_test: bool = True
+    ) -> list[tuple[Keypoints, Array, Array]]:
+        """`predict`, with what else the same pass tells.
+
+        Returns:
+            For each picture: its N animals; each keypoint's two next best peaks, as (N, K, 2, 3) x, y and score;
+            and the (N, C) `features`.
+        """
+        pooled, decoder = [np.empty((0, self.network.backbone.channels))], self.network.decoder
+
+        def run(crops: Tensor) -> Tensor:
+            features = self.network.features(crops)
+            pooled.append(features.float().mean((2, 3)).cpu().numpy())
+            return decoder.read(decoder.describe(features))
+
+        found = self._peaks(run, images, boxes, flip_test, rivals=2)
+        parts = np.split(np.concatenate(pooled), np.cumsum([len(rivals) for _, rivals in found], dtype=int))
+        return [(*one, features) for one, features in zip(found, parts, strict=False)]
 
     def features(self, images: Sequence[Array], boxes: Sequence[Array]) -> Array:
         """(N, C): the backbone's mean output for every box of every picture."""
@@ -100,15 +117,42 @@ class PoseModel:
             crops, to_pictures = zip(*batch, strict=True)
             yield torch.from_numpy(np.stack(crops)).to(self.device), list(to_pictures)
 
-    def _locate(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        """Each animal's cells and scores. Its second view, if it has one, is used where the first leaves doubt."""
-        maps = heatmaps.probabilities(self._output(self.network, crops[:, 0]))
+    def _peaks(
+        self, run: Network, images: Sequence[Array], boxes: Sequence[Array], flip_test: bool, rivals: int
+    ) -> list[tuple[Keypoints, Array]]:
+        boxes = [np.asarray(found, float).reshape(-1, 4) for found in boxes]
+        peaks = [np.empty((0, len(self.skeleton), 1 + rivals, 3))]
+        for crops, to_pictures in self._batches(self._views(images, boxes, flip_test and self.mirrorable)):
+            found = self._with_rivals(*self._locate(run, crops), rivals).cpu().numpy()
+            xy = np.stack(list(map(move_points, to_pictures, found[..., :2])))
+            peaks.append(np.concatenate([xy, found[..., 2:]], axis=-1))
+        results, ends = [], np.cumsum([len(found) for found in boxes], dtype=int)
+        for points, box in zip(np.split(np.concatenate(peaks), ends), boxes, strict=False):
+            best, visibility = points[:, :, 0], np.full(points.shape[:2], VISIBLE, np.int8)
+            results.append((Keypoints(self.skeleton, best[..., :2], visibility, box, best[..., 2]), points[:, :, 1:]))
+        return results
+
+    def _locate(self, run: Network, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each animal's heatmaps, cells and scores. Its second view, if any, is used where the first leaves doubt."""
+        maps = heatmaps.probabilities(self._output(run, crops[:, 0]))
         cells, scores = heatmaps.decode(maps, self.config)
         if crops.shape[1] > 1 and (doubtful := heatmaps.are_doubtful(scores)).any():
             mirrored = heatmaps.probabilities(self._output(self.network, crops[doubtful, 1]))
-            both = heatmaps.with_mirror(maps[doubtful], mirrored, self.skeleton.mirror_order)
+            maps[doubtful] = both = heatmaps.with_mirror(maps[doubtful], mirrored, self.skeleton.mirror_order)
             cells[doubtful], scores[doubtful] = heatmaps.decode(both, self.config)
-        return cells, scores
+        return maps, cells, scores
+
+    def _with_rivals(self, maps: Tensor, cells: Tensor, scores: Tensor, rivals: int) -> Tensor:
+        """(B, K, 1 + rivals, 3) cells and scores. Each rival is the best peak that those before it leave."""
+        rows, columns = (torch.arange(side, device=maps.device) for side in maps.shape[2:])
+        radius = heatmaps.SCORE_RADIUS * max(maps.shape[2:]) / self.config.padding
+        peaks = [torch.dstack([cells, scores])]
+        for _ in range(rivals):
+            gaps = (columns - cells[..., :1])[..., None, :] ** 2 + (rows - cells[..., 1:])[..., None] ** 2
+            maps = (maps * (gaps > radius**2)).clamp(min=1e-12)
+            cells, scores = heatmaps.decode(maps, self.config)
+            peaks.append(torch.dstack([cells, scores]))
+        return torch.stack(peaks, dim=2)
 
     def _output(self, run: Network, crops: Tensor) -> Tensor:
         if self.network.training:

@@ -1,13 +1,12 @@
 """The Predict tab: a photo or a short video in, skeletons and numbers out."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.images import IMAGE_SUFFIXES, read_header
 from spac.formats import write_predictions
@@ -77,17 +76,20 @@ def _predict(media: MediaFile, models: Models, name: str, whole_frame: bool, out
     options, sampling = _video_options(media.path) if media.is_video else _photo_options(media.path)
     model, find = models.keypoint_model(name), whole_frames if whole_frame else models.detector()
 
-    def surest(images: Sequence[Array]) -> list[Array]:
-        return [boxes[: limits.ANIMALS] for boxes in find(images)]
-
     files = {format: out / file for format, file in _DOWNLOADS.items()}
     try:
         result = prediction.predict(
-            media.path, out=files["coco"], model=model, detector=surest, overlays=out / "drawn", **options
+            media.path,
+            out=files["coco"],
+            model=model,
+            detector=find,
+            animals=limits.ANIMALS,
+            overlays=out / "drawn",
+            **options,
         )
     except SpacError as error:
         raise SpacError(f"Cannot read {media.name}: it is damaged or cut short.") from error
-    [status], [overlay] = result.statuses, (path for path in (out / "drawn").iterdir() if path.stat().st_size)
+    [status], [overlay] = result.statuses, (out / "drawn").glob("*.[jm]p[g4]")
     if not status.animals:
         return str(overlay), note("No animal was found. If there is one, tick “One animal fills the frame”."), []
     found = read_quietly(files["coco"])
@@ -111,12 +113,7 @@ def _video_options(path: Path) -> tuple[dict[str, Any], str]:
     if header.frames is None or header.frames > every * limits.VIDEO_FRAMES:
         seconds = float(every * limits.VIDEO_FRAMES / header.rate)
         sampling += f" This page stops after {seconds:.0f} s, and `spac predict` takes whole videos."
-    return {
-        "every": every,
-        "max_frames": limits.VIDEO_FRAMES,
-        "detect_every": limits.VIDEO_RATE,
-        "fast": True,
-    }, sampling
+    return {"every": every, "max_frames": limits.VIDEO_FRAMES}, sampling
 
 
 def _count(status: InputStatus) -> str:

@@ -3,7 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spac.core.errors import SpacError
-from spac.core.outputs import is_stamped, locked, replacing, require_free, stamped, write_stamped, write_whole
+from spac.core.outputs import (
+    has_stamp,
+    is_stamped,
+    locked,
+    replacing,
+    require_free,
+    stamp_file,
+    stamped,
+    write_stamped,
+    write_whole,
+)
 
 
 def test_a_folder_is_free_if_it_is_new_empty_or_marked(tmp_path):
@@ -49,3 +59,12 @@ def test_only_the_same_job_replaces_a_stamped_file(tmp_path):
     with pytest.raises(SpacError, match="something else"):
         write_stamped(tmp_path / "sheet", b"third", "prior")
     assert (tmp_path / "sheet").read_bytes().startswith(b"second")
+
+
+@pytest.mark.parametrize("size", [0, 2**20, 2**20 + 1])
+def test_a_file_is_stamped_in_place_as_its_bytes_would_be(tmp_path, size):
+    (path := tmp_path / "file").write_bytes(bytes(size))
+    assert not has_stamp(path, "job")
+    stamp_file(path, "job")
+    assert path.read_bytes() == stamped(bytes(size), "job")
+    assert has_stamp(path, "job") and not has_stamp(path, "other")

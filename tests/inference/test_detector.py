@@ -55,13 +55,23 @@ def test_a_picture_with_no_near_animal_is_seen_again_larger(folder, chance):
 
 
 @pytest.mark.parametrize(
-    ("sides", "sizes"), [((0.5, 0.35), [64]), ((0.5, 0.1), [64, 80]), ((0.1, 0.1), [64, 96])], ids=str
+    ("sides", "chance", "thorough", "sizes"),
+    [
+        ((0.5, 0.35), 0.9, True, [64]),
+        ((0.5, 0.1), 0.9, True, [64, 80, 96]),
+        ((0.5, 0.1), 0.9, False, [64, 80]),
+        ((0.5, 0.1), 0.02, True, [64, 80]),
+        ((0.5, 0.1), 0.02, False, [64]),
+        ((0.1, 0.1), 0.9, True, [64, 96]),
+    ],
+    ids=str,
 )
-def test_the_animals_in_sight_decide_the_next_size(folder, sides, sizes):
+def test_the_animals_in_sight_decide_the_next_size(folder, sides, chance, thorough, sizes):
     detector = Detector(folder, sizes=[64, 80, 96])
     boxes = [[x, 0.5, side, side] for x, side in zip((0.25, 0.75), sides, strict=True)]
-    shown = answering(detector, [[0, 0, 0.9, 0, 0.1]] * 2, boxes)
-    assert len(detector([np.zeros((200, 200, 3), np.uint8)])[0]) == 2
+    shown = answering(detector, [[0, 0, 0.95, 0, 0.05], [0, 0, chance, 0, 1 - chance]], boxes)
+    [found] = detector.scored([np.zeros((200, 200, 3), np.uint8)], thorough)
+    assert found[:, 4] == pytest.approx([0.95, 0.9][: 1 + (chance > 0.5)])
     assert shown == [(size, size) for size in sizes]
 
 

@@ -25,7 +25,13 @@ def test_the_export_predicts_as_the_model_does(tmp_path, monkeypatch):
     assert found.xy == pytest.approx(expected.xy, abs=0.05)
     assert found.scores == pytest.approx(expected.scores, abs=0.005)
     assert b"site-packages" not in out.read_bytes()
-    with pytest.raises(spac.SpacError, match="already exists"):
+    with pytest.raises(spac.SpacError, match="something else"):
+        spac.export("starter", out=out)
+    monkeypatch.setattr("spac.inference.onnx_export.load_model", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):  # the same job is let through
+        spac.export(tmp_path / "model", out=out)
+    out.write_bytes(out.read_bytes().replace(b"nose", b"Nose"))
+    with pytest.raises(spac.SpacError, match="something else"):
         spac.export(tmp_path / "model", out=out)
 
 

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 
 import numpy as np
 import pytest
@@ -9,7 +8,8 @@ import spac
 from spac.core.images import read_image, save_image
 from spac.formats import read_dataset
 from spac.inference import Predictor
-from tests.blobs import BlobModel, find_blobs, picture, write_labels
+from spac.inference.sightings import Sighting, believable
+from tests.blobs import BlobModel, find_blobs, picture, points_in, write_labels
 
 HERD = {"north/1.png": [(10, 10, 40, 30), (90, 20, 50, 60)], "south/1.png": [(30, 30, 60, 50)], "south/2.png": []}
 
@@ -79,18 +79,6 @@ def test_whole_frames_need_no_detector(labels, tmp_path):
     assert boxes_in(out) == {"2.png": [(0, 0, 160, 96)]}
 
 
-def test_only_untouched_predictions_are_overwritten(labels, tmp_path):
-    out = predict(labels.parent, tmp_path / "a.json").out
-    predict(labels.parent, out)
-    os.utime(out, (0, out.stat().st_mtime + 60))
-    for precious in (labels, out):
-        with pytest.raises(spac.SpacError, match="--overwrite"):
-            predict(labels.parent, precious)
-    with pytest.raises(spac.SpacError, match="is an input"):
-        predict(labels, labels, overwrite=True)
-    assert boxes_in(predict(labels.parent, out, overwrite=True).out) == HERD
-
-
 def test_overlays_clash_with_nothing_and_are_not_read_back(labels, tmp_path):
     save_image(picture(), labels.parent / "north/1.jpg")
     for _ in range(2):
@@ -112,7 +100,12 @@ def test_overlays_stay_in_their_folder(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"out": "a.xlsx"}, "End --out in"), ({"every": 0}, "1 or more"), ({"split": "test"}, "apply to a label file")],
+    [
+        ({"animals": 0}, "from 1 to"),
+        ({"out": "a.xlsx"}, "End --out in"),
+        ({"every": 0}, "1 or more"),
+        ({"split": "test"}, "apply to a label file"),
+    ],
 )
 def test_mistakes_get_one_line(labels, tmp_path, options, message):
     with pytest.raises(spac.SpacError, match=message):
@@ -133,3 +126,48 @@ def test_keypoints_can_be_narrowed_and_reordered(labels, tmp_path):
     assert np.array_equal(narrowed.records[0].keypoints.xy, whole.records[0].keypoints.xy[:, :1:-1])
     with pytest.raises(spac.SpacError, match="no keypoint named"):
         predict(labels, tmp_path / "b.json", keypoints="ap10k")
+
+
+def sighting(box, pose_score, box_score=0.95, points_of=None):
+    peaks = np.dstack([points_in(points_of or box).xy[0, :, None], np.full((4, 1), pose_score)])
+    return Sighting(np.array(box, float), peaks, np.full(4, 2), np.empty(0), box_score)
+
+
+@pytest.mark.parametrize(
+    ("other", "kept"),
+    [
+        pytest.param(sighting((300, 0, 50, 50), 0.3), False, id="a bush"),
+        pytest.param(sighting((300, 0, 50, 50), 0.4, 0.99), True, id="an animal that is curled up"),
+        pytest.param(sighting((0, 60, 30, 30), 0.6), False, id="a tail"),
+        pytest.param(sighting((0, 0, 120, 100), 0.8, points_of=(0, 0, 200, 100)), False, id="the front half"),
+        pytest.param(sighting((20, 40, 70, 60), 0.85), True, id="a foal"),
+    ],
+)
+def test_which_boxes_are_believed_beside_an_animal(other, kept):
+    animal = sighting((0, 0, 200, 100), 0.95)
+    assert believable([other, animal], 0.3) == [other, animal][not kept :]
+    assert believable([other, animal], 0) == [other, animal]
+
+
+def test_the_stated_number_of_animals_is_kept(labels, tmp_path):
+    found = boxes_in(predict(labels.parent, tmp_path / "a.json", animals=1).out)
+    assert list(map(len, found.values())) == [1, 1, 0]
+
+
+def test_a_picture_of_another_size_than_its_labels_state_is_named(labels, tmp_path):
+    save_image(picture(size=(80, 48)), labels.parent / "south/1.png")
+    status = predict(labels, tmp_path / "a.json").statuses[1]
+    assert status.status == "unreadable" and "160x96" in status.problem
+
+
+def test_linked_folders_are_searched(labels, tmp_path):
+    (tmp_path / "all").mkdir()
+    (tmp_path / "all/linked").symlink_to(labels.parent / "north")
+    assert list(boxes_in(predict(tmp_path / "all", tmp_path / "a.json").out)) == ["linked/1.png"]
+
+
+def test_photos_that_a_yolo_project_does_not_list_are_named(labels, tmp_path, caplog):
+    spac.convert(labels, to="yolo", out=tmp_path / "yolo")
+    save_image(picture(), tmp_path / "yolo/new/fresh.png")
+    predict(tmp_path / "yolo", tmp_path / "a.json")
+    assert "not predicted: 1" in caplog.text and "fresh.png" in caplog.text
