@@ -143,7 +143,7 @@ def _read_config(folder: Path) -> dict[str, Any]:
 def _measure(folder: Path, labels: str | Path, device: str | None) -> tuple[str, Any]:
     from spac.evaluation import evaluate
 
-    return without_local_paths(str(labels)), evaluate(labels, model=folder)
+    return without_local_paths(str(labels)), evaluate(labels, model=folder, device=device)
 
 
 def _predicted_preview(folder: Path, dataset: str | Path, device: str | None) -> bytes:

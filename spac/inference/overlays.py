@@ -26,9 +26,13 @@ MIN_DRAWN_SCORE = 0.3
 
 
 def draw_predictions(image: Array, found: Keypoints, *, boxes: bool = False) -> Array:
-    """The sure points. Of both built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
-    shown = found.on(AP10K) if found.skeleton.keys == SKELETONS["both"].keys else found
-    return draw_keypoints(image, shown, min_score=MIN_DRAWN_SCORE, boxes=boxes)
+    """The sure points."""
+    return draw_keypoints(image, drawn_keypoints(found), min_score=MIN_DRAWN_SCORE, boxes=boxes)
+
+
+def drawn_keypoints(found: Keypoints) -> Keypoints:
+    """Of both built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
+    return found.on(AP10K) if found.skeleton.keys == SKELETONS["both"].keys else found
 
 
 def place_overlays(inputs: Sequence[Input], folder: Path, journal: Journal) -> dict[Input, Path]:

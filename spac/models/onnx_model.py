@@ -27,6 +27,8 @@ class OnnxModel:
     """Predicts like a `PoseModel`. Whether it looks in a mirror too was settled when it was exported."""
 
     def __init__(self, path: str | Path) -> None:
+        if not Path(path).is_file():
+            raise SpacError(f"There is no model at {path}.")
         require_onnx("onnxruntime")
         import onnxruntime
 

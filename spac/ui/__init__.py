@@ -14,20 +14,31 @@ def app(
     browser: bool = False,
     model: Sources = (),
     detector: str | Path = DETECTOR,
+    device: str | None = None,
     style: str | None = None,
     **style_options: Any,
 ) -> None:
-    """Serve the app until Ctrl-C. Without `host`, only this machine can reach it, unless it is a Space.
+    """Serve the app until Ctrl-C, and then delete every upload and result.
 
-    `model` lists what visitors may choose besides the starter, each as "SOURCE" or "NAME=SOURCE".
-    Diffusion is offered where there is a GPU; a diffusion `style` insists on it, and any other switches it off.
-    `style_options` are the fields of `StyleSettings`.
+    Args:
+        port: By default the first free one from 7860.
+        host: The address to listen on. By default only this machine can reach the app, unless it is a Space.
+        browser: Open the page in a browser.
+        model: What visitors may choose besides the starter, each as "SOURCE" or "NAME=SOURCE". A source is anything
+            that `load_model` takes, ONNX files included. One that does not load stops the start.
+        detector: A transformers object detector, as a folder or Hub id.
+        device: Where networks run: "cpu", "cuda" or "mps"; by default the best one here.
+        style: By default diffusion is offered where there is a GPU. A diffusion style insists on it, and any other
+            switches it off.
+        **style_options: The fields of `StyleSettings`.
     """
     from spac.ui.models import Models
     from spac.ui.server import check_address, serving
     from spac.ui.styles import Styles
 
     check_address(host, port)
-    models = Models(listed(model), detector)
-    with serving(Styles(style, **style_options), models, host=host, port=port, browser=browser) as page:
+    models = Models(listed(model), detector, device)
+    styles = Styles(style, device=device, **style_options)
+    models.load()
+    with serving(styles, models, host=host, port=port, browser=browser) as page:
         page.block_thread()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spac.core.arrays import Array
+from spac.core.errors import SpacError
 from spac.core.images import save_image
 from spac.ui import limits
 
@@ -37,6 +38,12 @@ class Cache:
 
     def holds(self, path: str) -> bool:
         return Path(path).is_absolute() and Path(os.path.normpath(path)).is_relative_to(self.root)
+
+    def stored(self, path: str) -> Path:
+        """A file that the visitor's browser names. It may have been swept since, or belong to an earlier server."""
+        if not (self.holds(path) and Path(path).is_file()):
+            raise SpacError(f"{Path(path).name} has been deleted from the server. Choose it again.")
+        return Path(path)
 
     def without_folders(self, message: str) -> str:
         """A message that names files as their visitor does."""

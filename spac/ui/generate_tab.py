@@ -1,6 +1,7 @@
 """The Generate tab: controls on one side, every stage on the other."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -11,9 +12,12 @@ from spac.core.errors import SpacError
 from spac.rendering.landscape import HABITATS
 from spac.synthesis.scenes import SceneOverrides
 from spac.ui import limits
+from spac.ui.answers import Answer, keep_in_step
 from spac.ui.scenes import Scene
 from spac.ui.stages import Stages
-from spac.ui.widgets import explained, note, tile, titled
+from spac.ui.uploads import drop_zone, dropped, one_rig
+from spac.ui.viewer import legend
+from spac.ui.widgets import note, tile, titled
 
 ANY = "any"
 EXAMPLE = Scene("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
@@ -23,44 +27,64 @@ _EDGE_TITLES = ("2 · Animal edges", "3 · Background edges", "4 · Merged edges
 _LAYER_TITLES = ("2 · Animal layer", "3 · Background layer", "4 · Mask")
 
 
-def build(stages: Stages) -> None:
-    """The quick render answers a control first, and the slower stages follow whenever the scene has changed."""
+def scene_of(
+    species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
+    sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | Path | None = None,
+) -> Scene:  # fmt: skip
+    """The scene that the controls describe."""
+    if number is None or species not in SPECIES_NAMES:
+        raise SpacError("Choose a species and a sample number.")
+    overrides = SceneOverrides(
+        _unless_any(behaviour), azimuth, elevation, sun_azimuth, sun_elevation, night, herd, occluders,
+        _unless_any(habitat),
+    )  # fmt: skip
+    return Scene(species, str(rig) if rig else None, number, overrides)
 
-    def render(
-        species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
-        sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | None = None,
-    ) -> tuple[Any, ...]:  # fmt: skip
-        if number is None or species not in SPECIES_NAMES:
-            raise SpacError("Choose a species and a sample number.")
-        overrides = SceneOverrides(
-            _unless_any(behaviour), azimuth, elevation, sun_azimuth, sun_elevation, night, herd, occluders,
-            _unless_any(habitat),
-        )  # fmt: skip
-        chosen = Scene(species, rig and str(rig), number, overrides)
-        return *stages.render(chosen), chosen, chosen.pose
 
-    def listen(triggers: list[Any], function: Any, inputs: list[Any], outputs: list[Any], **options: Any) -> None:
-        handler = explained(function, stages.cache)
-        gr.on(triggers, handler, inputs, outputs, trigger_mode="always_last", show_progress="minimal", **options)
+def build(stages: Stages) -> list[Any]:
+    """Gives the controls in the order of `scene_of`'s arguments, with the style in the rig's place."""
+    cache = stages.cache
 
-    scene, pose = gr.State(EXAMPLE), gr.State(EXAMPLE.pose)
+    def scene(*values: Any) -> Scene:
+        *scenery, rig = values
+        return replace(scene_of(*scenery), rig=str(cache.stored(rig)) if rig else None)
+
+    def render(*values: Any) -> tuple[str, str]:
+        return stages.render(scene(*values))
+
+    def finish(style: str, *values: Any) -> tuple[str | None, ...]:
+        return stages.finish(scene(*values), style)
+
+    def compare(*values: Any) -> tuple[str | None, ...]:
+        return stages.compare(scene(*values))
+
+    def mesh(species: str, behaviour: str, number: int, rig: str) -> list[str]:
+        pose = SceneOverrides(_unless_any(behaviour))
+        return [stages.mesh(Scene(species, str(cache.stored(rig)) if rig else None, number, pose))]
+
     with gr.Row(elem_id="studio"):
         with gr.Column(elem_id="subject"):
             species, behaviour, another, style = _subject_controls(stages)
         with gr.Column(elem_id="results"):
-            rendered, finished, mesh = _stage_tiles(stages)
-            compare, compared = _comparison(stages)
+            rendered, finished, model_3d = _stage_tiles(stages)
+            with gr.Column(elem_id="problems"):
+                problems = [gr.HTML() for _ in range(4)]
+            both_ways, compared = _comparison(stages)
         with gr.Column(elem_id="settings"):
             number, *others = _scene_controls()
+            rig = _rig_controls(stages, species)
 
-    controls = [species, behaviour, number, *others]
-    quick = {"concurrency_id": "render", "concurrency_limit": 2 * stages.pool.workers}
-    slow = {"concurrency_id": "styles", "concurrency_limit": 1}
-    listen([control.change for control in controls], render, controls, [*rendered, scene, pose], **quick)
-    listen([pose.change], stages.mesh, [pose], [mesh], **quick)
-    listen([scene.change, style.change], stages.finish, [scene, style], finished, **slow)
-    listen([compare.click], stages.compare, [scene], compared, **slow)
+    scenery = [species, behaviour, number, *others]
+    controls, at_once = [*scenery, rig], 2 * stages.pool.workers
+    keep_in_step(
+        cache,
+        Answer(render, controls, rendered, problems[0], "render", at_once),
+        Answer(finish, [style, *controls], finished, problems[1], "styles"),
+        Answer(mesh, [species, behaviour, number, rig], [model_3d], problems[2], "render", at_once),
+        Answer(compare, controls, compared, problems[3], "styles", button=both_ways),
+    )
     another.click(None, number, number, js=f"number => ((number ?? 0) + 1) % {limits.SAMPLE_NUMBER + 1}")
+    return [*scenery, style]
 
 
 def _subject_controls(stages: Stages) -> tuple[gr.Dropdown, gr.Dropdown, gr.Button, gr.Radio]:
@@ -72,7 +96,7 @@ def _subject_controls(stages: Stages) -> tuple[gr.Dropdown, gr.Dropdown, gr.Butt
 
 
 def _scene_controls() -> list[Any]:
-    """In the order of `render`'s arguments."""
+    """In the order of `scene_of`'s arguments."""
     first = EXAMPLE.overrides
     with gr.Accordion("Camera"):
         azimuth = _slider("Around the animal", -180, 180, first.azimuth)
@@ -86,10 +110,28 @@ def _scene_controls() -> list[Any]:
         herd = _slider("Animals", 1, limits.HERD, first.herd)
         occluders = gr.Checkbox(bool(first.occluders), label="Plants in front")
         number = gr.Number(EXAMPLE.number, label="Sample number", precision=0, minimum=0, maximum=limits.SAMPLE_NUMBER)
+    return [number, azimuth, elevation, sun_azimuth, sun_elevation, night, habitat, herd, occluders]
+
+
+def _rig_controls(stages: Stages, species: gr.Dropdown) -> gr.HTML:
+    """Gives a control that holds the rig's path, but only once it has been rendered: a bad rig blocks nothing."""
+
+    def accept(value: str) -> tuple[str, str]:
+        if not (files := dropped(value, stages.cache)):
+            return "", ""
+        path = one_rig(files, stages.cache)
+        stages.sample(replace(EXAMPLE, rig=str(path)))
+        return str(path), note(f"{path.name} takes the place of the species.")
+
     with gr.Accordion("Your own animal", open=False):
-        gr.HTML(note("A rigged glTF animal in one file. It takes the place of the species until you remove it."))
-        rig = gr.File(label="Rig", file_types=[".glb", ".gltf"], height=150)
-    return [number, azimuth, elevation, sun_azimuth, sun_elevation, night, habitat, herd, occluders, rig]
+        detail = "One .glb, or a .gltf with its .bin and textures"
+        suffixes = (".glb", ".gltf", ".bin", ".png", ".jpg", ".jpeg", ".webp")
+        files = drop_zone("rig", "Choose a rigged animal", detail, clear="Remove it", suffixes=suffixes)
+        problem, accepted = gr.HTML(elem_id="rig-problem"), gr.HTML()
+    rig = gr.HTML("", html_template="", elem_id="accepted-rig")
+    keep_in_step(stages.cache, Answer(accept, [files], [rig, accepted], problem, "rigs"))
+    species.input(None, None, files, js="() => ''")
+    return rig
 
 
 def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:
@@ -111,6 +153,7 @@ def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:
         )
     with gr.Column(elem_id="captions"):
         captions = gr.HTML(caption, elem_id="caption"), gr.HTML(score, elem_id="score")
+        gr.HTML(legend(labels=True))
     return [render, captions[0]], [*later, captions[1]], mesh
 
 

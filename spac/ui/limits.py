@@ -1,6 +1,7 @@
 """How much one visitor, and all of them together, may ask of the app."""
 
 UPLOAD_BYTES = 50 * 2**20
+FILES = 16  # at a time
 REQUEST_BYTES = 64 * 2**10  # of any request but an upload
 PHOTO_PIXELS = 52_000_000
 VIDEO_PIXELS = 4096 * 2160

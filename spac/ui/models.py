@@ -1,14 +1,15 @@
-"""The keypoint models and the detector that the operator offers. Each loads once, on first use."""
+"""The keypoint models and the detector that the operator offers. Each loads once."""
 
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import spac.models
 from spac.core.errors import SpacError
-from spac.inference.detector import Detector
+from spac.inference.detector import DETECTOR, Detector
 from spac.inference.predictor import BoxFinder
 from spac.models import KeypointModel
 from spac.ui.hosting import on_zero_gpu
@@ -19,20 +20,30 @@ log = logging.getLogger(__name__)
 class Models:
     """Visitors know a model only by its name."""
 
-    def __init__(self, offered: Sequence[str | Path], detector: str | Path) -> None:
+    def __init__(self, offered: Sequence[str | Path], detector: str | Path, device: str | None = None) -> None:
         self._sources: dict[str, str] = {}
         for name, source in map(_named, offered):
             if self._sources.setdefault(name, source) != source:
                 raise SpacError(f"Two models are called {name}. Name each one, as in --model NAME={source}.")
         self._sources.setdefault("starter", "starter")
         self._detector = detector
-        self._device = "cpu" if on_zero_gpu() else None  # its GPU is lent only for painting
+        self._device = "cpu" if on_zero_gpu() else device  # its GPU is lent only for painting
         self._loaded: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     @property
     def names(self) -> list[str]:
         return list(self._sources)
+
+    def load(self) -> None:
+        """Load what the operator named, so that a mistake stops the start, and the detector for the first visitor."""
+        for name, source in self._sources.items():
+            if source != "starter":
+                self._loaded[f"The model {name}"] = spac.models.load_model(source, self._device)
+        if self._detector != DETECTOR:
+            self._loaded["The detector"] = Detector(self._detector, device=self._device)
+        with suppress(SpacError):  # it is logged, and tried again for each visitor
+            self.detector()
 
     def keypoint_model(self, name: str) -> KeypointModel:
         if name not in self.names:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import gradio as gr
 
-from spac.ui import dataset_tab, generate_tab, predict_tab
+from spac.ui import dataset_tab, generate_tab, predict_tab, script_calls
 from spac.ui.stages import Stages
 
-STYLESHEET = Path(__file__).with_name("page.css")
+STYLESHEET, SCRIPT = Path(__file__).with_name("page.css"), Path(__file__).with_name("page.js")
 
 _HEADER = """
 <header>
@@ -21,12 +21,13 @@ _HEADER = """
 def build_page(stages: Stages) -> gr.Blocks:
     with gr.Blocks(title="SPAC", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(_HEADER, elem_id="masthead")
-        with gr.Tab("Generate"):
-            generate_tab.build(stages)
-        with gr.Tab("Predict"):
-            predict_tab.build(stages.models, stages.cache, lambda: stages.render(generate_tab.EXAMPLE)[0])
-        with gr.Tab("Dataset"):
-            dataset_tab.build(stages.cache)
+        with gr.Tab("Predict", id="predict"):
+            predicting = predict_tab.build(stages)
+        with gr.Tab("Generate", id="generate"):
+            generating = generate_tab.build(stages)
+        with gr.Tab("Dataset", id="dataset"):
+            making = dataset_tab.build(stages.cache)
+        script_calls.build(stages, generating, predicting, making)
     return page
 
 

@@ -1,122 +1,111 @@
-"""The Predict tab: a photo or a short video in, skeletons and numbers out."""
+"""The Predict tab, which is the first screen: photos or a short video in, skeletons and numbers out."""
 
-import math
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import gradio as gr
 
 from spac.core.errors import SpacError
-from spac.core.images import IMAGE_SUFFIXES, read_header
-from spac.formats import write_predictions
-from spac.formats.readers import read_quietly
-from spac.inference import prediction
-from spac.inference.detector import whole_frames
-from spac.inference.media import MediaFile
-from spac.inference.status import InputStatus
-from spac.inference.video import VIDEO_SUFFIXES, read_frames, read_video_header
+from spac.core.images import IMAGE_SUFFIXES, read_image
+from spac.inference.overlays import drawn_keypoints
+from spac.inference.video import VIDEO_SUFFIXES
+from spac.synthesis.scenes import SceneOverrides
 from spac.ui import limits
+from spac.ui.answers import Answer, keep_in_step
 from spac.ui.cache import Cache
-from spac.ui.models import Models
-from spac.ui.widgets import explained, note, plural
+from spac.ui.findings import Findings, find_keypoints
+from spac.ui.generate_tab import EXAMPLE
+from spac.ui.scenes import Scene
+from spac.ui.stages import Stages
+from spac.ui.uploads import drop_zone, dropped
+from spac.ui.viewer import Slide, downloads, legend, video_viewer, viewer
+from spac.ui.widgets import note, plural, title
 
-_MOST_SKIPPED = 40  # frames decoded for each one predicted, whatever rate the file claims
-_DOWNLOADS = {"coco": "keypoints.json", "csv": "keypoints.csv", "deeplabcut": "keypoints-deeplabcut.csv"}
-_WELCOME = note(
-    f"Up to {limits.UPLOAD_BYTES // 2**20} MB. Of a video, about the first {limits.VIDEO_FRAMES // limits.VIDEO_RATE}",
-    f"seconds are used. Your files are deleted after {limits.CACHE_SECONDS // 60} minutes.",
+EXAMPLES = (
+    EXAMPLE,
+    Scene("big-cat", None, 0, SceneOverrides("trotting", -65, 6, -30, 40, False, 1, False, "savanna")),
+    Scene("macaque", None, 0, SceneOverrides("walking", 55, 10, 30, 45, False, 1, False, "savanna")),
+)
+_EXAMPLE_SIZE = (896, 640)
+_PITCH = """
+<h2>See your animal&rsquo;s skeleton in one step</h2>
+<p>Eyes, nose, shoulders, knees and paws, each with a confidence, ready to download.</p>
+"""
+_TEACH = """
+<div><strong>Some points off? Teach SPAC your animal.</strong>
+<span>Correct about ten photos, and train a model of your own on a laptop.</span></div>
+<button data-open-tab="label">Start labelling →</button>
+"""
+_TERMS = note(
+    f"Of a video, about the first {limits.VIDEO_FRAMES // limits.VIDEO_RATE} seconds are used.",
+    f"Your files are deleted after {limits.CACHE_SECONDS // 60} minutes.",
 )
 
 
-def build(models: Models, cache: Cache, make_example: Callable[[], str]) -> None:
-    def predict(file: str | None, model: str, whole_frame: bool) -> tuple[Any, ...]:
-        if not file:
-            raise SpacError("Drop a photo or a video first.")
-        media = MediaFile(Path(file), Path(file).name)
-        overlay, summary, numbers = _predict(media, models, model, whole_frame, cache.new_folder())
-        return (
-            gr.update(value=None if media.is_video else overlay, visible=not media.is_video),
-            gr.update(value=overlay if media.is_video else None, visible=media.is_video),
-            cache.without_folders(summary),
-            gr.update(value=numbers, visible=True),
-        )
+def build(stages: Stages) -> list[Any]:
+    """Gives the controls that follow the files: the model and the whole-frame box."""
+    models, store = stages.models, stages.cache
 
-    with gr.Row(elem_classes="split"):
-        with gr.Column():
-            file = gr.File(
-                label="Photo or video", file_types=sorted(IMAGE_SUFFIXES | VIDEO_SUFFIXES), height=190, elem_id="media"
-            )
-            hint = None if models.names[1:] else "`spac app --model` adds ViTPose or HRNet checkpoints."
-            model = gr.Dropdown(models.names, label="Model", info=hint, filterable=False)
-            whole_frame = gr.Checkbox(label="One animal fills the frame", info="For species that the detector misses.")
-            start = gr.Button("Find keypoints", variant="primary")
-            example = gr.Button("No photo at hand? Try a render", size="md")
-            gr.HTML(_WELCOME)
-        with gr.Column():
-            photo = gr.Image(
-                label="Skeletons", interactive=False, buttons=["fullscreen", "download"], elem_classes="screen"
-            )
-            video = gr.Video(
-                label="Skeletons", interactive=False, visible=False, autoplay=True, loop=True, buttons=["download"],
-                elem_classes="screen",
-            )  # fmt: skip
-            summary = gr.HTML(note("The animal's left is drawn in blue, and its right in orange."), elem_id="found")
-            numbers = gr.File(label="The numbers", file_count="multiple", interactive=False, visible=False)
-    call = (explained(predict, cache), [file, model, whole_frame], [photo, video, summary, numbers])
-    gr.on([start.click, file.upload], *call, trigger_mode="always_last", show_progress_on=[photo, video])
-    filled = example.click(
-        explained(make_example, cache), None, file, api_visibility="undocumented", api_name="example"
-    )
-    filled.success(*call, api_visibility="private", show_progress_on=[photo, video])
+    def predict(files: str, model: str, whole_frame: bool) -> tuple[str, str]:
+        if not (paths := [path for _, path in dropped(files, store)]):
+            return examples(model)
+        return _shown(find_keypoints(paths, models, model, whole_frame, store.new_folder()), model, store)
 
+    @cache
+    def examples(model: str) -> tuple[str, str]:
+        slides = []
+        for scene in EXAMPLES:
+            sample = stages.sample(replace(scene, size=_EXAMPLE_SIZE))
+            [found] = models.keypoint_model(model).predict([sample.image], [sample.keypoints.boxes])
+            caption = f"Example: a {title(scene.species).lower()} rendered by SPAC"
+            slides.append(Slide.of(sample.image, drawn_keypoints(found), caption, store.kept))
+        return viewer(slides), _summary("Point at a dot, or tap it, for its name and confidence.", [], model)
 
-def _predict(media: MediaFile, models: Models, name: str, whole_frame: bool, out: Path) -> tuple[str, str, list[str]]:
-    """The overlay, a summary, and a file in each format."""
-    options, sampling = _video_options(media.path) if media.is_video else _photo_options(media.path)
-    model, find = models.keypoint_model(name), whole_frames if whole_frame else models.detector()
-
-    files = {format: out / file for format, file in _DOWNLOADS.items()}
     try:
-        result = prediction.predict(
-            media.path,
-            out=files["coco"],
-            model=model,
-            detector=find,
-            animals=limits.ANIMALS,
-            overlays=out / "drawn",
-            **options,
+        first = examples(models.names[0])
+    except SpacError as error:  # the other tabs work without the starter's backbone
+        first = "", note(str(error), kind="problem")
+    with gr.Row(elem_id="welcome"):
+        with gr.Column(elem_id="invitation"):
+            gr.HTML(_PITCH, elem_id="pitch")
+            files = drop_zone(
+                "media",
+                "Choose photos, or drop them here",
+                f"Up to {limits.FILES} photos or one short video",
+                clear="Back to the examples",
+                suffixes=IMAGE_SUFFIXES | VIDEO_SUFFIXES,
+                whole_tab=True,
+            )
+        with gr.Column(elem_id="findings"):
+            problem = gr.HTML(elem_id="media-problem")
+            outputs = gr.HTML(first[0], elem_id="skeletons"), gr.HTML(first[1], elem_id="found")
+        with gr.Column(elem_id="options"):
+            model = gr.Dropdown(models.names, label="Model", filterable=False, visible=len(models.names) > 1)
+            whole_frame = gr.Checkbox(label="One animal fills the frame", info="For species that the detector misses.")
+            gr.HTML(_TEACH, elem_id="teach")
+            gr.HTML(_TERMS)
+    keep_in_step(store, Answer(predict, [files, model, whole_frame], outputs, problem, "predict"))
+    return [model, whole_frame]
+
+
+def _shown(findings: Findings, model: str, store: Cache) -> tuple[str, str]:
+    slides = [
+        Slide.of(
+            read_image(path),
+            drawn_keypoints(record.keypoints),
+            f"{path.name}: {plural(len(record.keypoints), 'animal')}",
+            store,
         )
-    except SpacError as error:
-        raise SpacError(f"Cannot read {media.name}: it is damaged or cut short.") from error
-    [status], [overlay] = result.statuses, (out / "drawn").glob("*.[jm]p[g4]")
-    if not status.animals:
-        return str(overlay), note("No animal was found. If there is one, tick “One animal fills the frame”."), []
-    found = read_quietly(files["coco"])
-    for format in list(files)[1:]:
-        write_predictions(found.records, found.skeleton, format, files[format])
-    return str(overlay), note(_count(status), sampling, status.problem), list(map(str, files.values()))
+        for path, record in findings.photos
+    ]
+    files = {title(format): file for format, file in findings.numbers.items()}
+    if files:
+        files["Video" if not slides else "Pictures" if len(slides) > 1 else "Picture"] = findings.overlay
+    problems = note(*map(store.without_folders, findings.problems), kind="problem")
+    summary = _summary(findings.summary, findings.remarks, model) + downloads(files) + problems
+    return viewer(slides) if slides else video_viewer(findings.overlay), summary
 
 
-def _photo_options(path: Path) -> tuple[dict[str, Any], str]:
-    if math.prod(read_header(path).size) > limits.PHOTO_PIXELS:
-        raise SpacError(f"This photo has over {limits.PHOTO_PIXELS // 10**6} megapixels. Scale it down.")
-    return {}, ""
-
-
-def _video_options(path: Path) -> tuple[dict[str, Any], str]:
-    header = read_video_header(path)
-    if math.prod(next(read_frames(path)).shape[:2]) > limits.VIDEO_PIXELS:
-        raise SpacError("This video is larger than 4K. Scale it down.")
-    every = min(max(1, round(header.rate / limits.VIDEO_RATE)), _MOST_SKIPPED)
-    sampling = f"One frame in {every} was predicted." if every > 1 else ""
-    if header.frames is None or header.frames > every * limits.VIDEO_FRAMES:
-        seconds = float(every * limits.VIDEO_FRAMES / header.rate)
-        sampling += f" This page stops after {seconds:.0f} s, and `spac predict` takes whole videos."
-    return {"every": every, "max_frames": limits.VIDEO_FRAMES}, sampling
-
-
-def _count(status: InputStatus) -> str:
-    frames = f" in {status.pictures} frames" if status.pictures > 1 else ""
-    capped = f" This page keeps at most {limits.ANIMALS}." if status.animals >= limits.ANIMALS else ""
-    return f"Found {plural(status.animals, 'animal')}{frames}.{capped}"
+def _summary(headline: str, remarks: list[str], model: str) -> str:
+    return note(headline, kind="headline") + note(f"Model: {model}.", *remarks) + legend(labels=False)

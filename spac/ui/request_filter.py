@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -58,6 +59,8 @@ class RequestFilter:
     def _require_cached(self, path: str) -> None:
         if not self._cache.holds(path):
             raise HTTPException(403, "Upload the file itself. This app opens no paths or addresses.")
+        if not Path(path).exists():  # Gradio's own answer would spell out the path
+            raise HTTPException(410, "This file has been deleted from the server. Upload it or make it again.")
 
 
 def _bounded(receive: Receive, most_bytes: int) -> Receive:

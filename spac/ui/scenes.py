@@ -21,11 +21,7 @@ class Scene:
     rig: str | None
     number: int
     overrides: SceneOverrides
-
-    @property
-    def pose(self) -> "Scene":
-        """The same animal, without the choices that leave its mesh as it is."""
-        return replace(self, overrides=SceneOverrides(behaviour=self.overrides.behaviour))
+    size: tuple[int, int] = (512, 512)
 
 
 def render(scene: Scene) -> Sample:
@@ -51,7 +47,7 @@ def _settings(scene: Scene) -> SceneSettings:
     bare = SceneSettings(animals=(scene.rig,)) if scene.rig else SceneSettings(species=(scene.species,))
     plan, behaviours = _abilities(bare)
     overrides = scene.overrides if scene.overrides.behaviour in behaviours else replace(scene.overrides, behaviour=None)
-    return replace(bare, skeleton=OPENMONKEY if plan == "primate" else AP10K, overrides=overrides)
+    return replace(bare, skeleton=OPENMONKEY if plan == "primate" else AP10K, overrides=overrides, size=scene.size)
 
 
 @lru_cache(maxsize=64)

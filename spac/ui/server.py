@@ -18,7 +18,7 @@ from spac.ui import limits
 from spac.ui.cache import Cache
 from spac.ui.hosting import default_host
 from spac.ui.models import Models
-from spac.ui.page import STYLESHEET, build_page, theme
+from spac.ui.page import SCRIPT, STYLESHEET, build_page, theme
 from spac.ui.request_filter import RequestFilter
 from spac.ui.stages import Stages
 from spac.ui.styles import Styles
@@ -49,7 +49,7 @@ def serving(
     with ExitStack() as stack:
         cache = stack.enter_context(_swept_cache())
         pool = stack.enter_context(RenderPool(min(max(1, default_workers() // 2), _MOST_WORKERS)))
-        log.info("Making the first example...")
+        log.info("Making the first examples...")
         page = build_page(Stages(pool, styles, models, cache))
         page.queue(max_size=limits.QUEUE, api_open=False)
         stack.callback(page.close, verbose=False)
@@ -61,6 +61,7 @@ def serving(
             quiet=True,
             theme=theme(),
             css_paths=STYLESHEET,
+            head=f"<script>{SCRIPT.read_text(encoding='utf-8')}</script>",
             footer_links=[],
             max_file_size=limits.UPLOAD_BYTES,
             state_session_capacity=limits.SESSIONS,

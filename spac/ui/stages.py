@@ -1,5 +1,6 @@
 """The Generate tab's work: one sample, stage by stage, as picture files and captions."""
 
+import threading
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -33,10 +34,16 @@ class Stages:
 
     def __post_init__(self) -> None:
         self._render = lru_cache(_REMEMBERED_RENDERS)(partial(self.pool.run, scenes.render))
+        self._turn = lru_cache(_REMEMBERED_RENDERS)(lambda scene: threading.Lock())
+
+    def sample(self, scene: Scene) -> Sample:
+        """The scene's render, made once though several stages ask at the same time."""
+        with self._turn(scene):
+            return self._render(scene)
 
     def render(self, scene: Scene) -> tuple[str, str]:
         """The plain picture and its caption."""
-        sample = self._render(scene)
+        sample = self.sample(scene)
         asked, done = scene.overrides.behaviour, sample.origin["behaviour"]
         visible = int((sample.keypoints.visibility == VISIBLE).sum())
         caption = note(
@@ -48,7 +55,7 @@ class Stages:
 
     def finish(self, scene: Scene, style: str) -> tuple[str | None, ...]:
         """Three edge maps, the painting, its labels, the prediction, and a caption."""
-        sample = self._render(scene)
+        sample = self.sample(scene)
         painting = self.styles.paint(sample, style)
         seen = sample.image if painting.image is None else painting.image
         predicted, score = self._predict(sample, seen)
@@ -61,7 +68,7 @@ class Stages:
 
     def compare(self, scene: Scene) -> tuple[str | None, ...]:
         """Each diffusion style's control and painting, from the same prompt and noise, and a caption."""
-        sample = self._render(scene)
+        sample = self.sample(scene)
         single, double = (self.styles.paint(sample, style) for style in ("controlnet", "bi-controlnet"))
         pictures = {
             "plain-edges": single.edges.plain if single.edges else None,

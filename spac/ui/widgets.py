@@ -1,19 +1,14 @@
 """Small parts that the tabs share."""
 
 import html
-from collections.abc import Callable, Iterable
-from functools import wraps
-from typing import Any
+from collections.abc import Iterable
 
 import gradio as gr
-
-from spac.core.errors import SpacError
-from spac.ui.cache import Cache
 
 _TITLES = {
     "controlnet": "ControlNet", "bi-controlnet": "Bi-ControlNet", "ap10k": "AP-10K", "openmonkey": "OpenMonkey",
     "coco": "COCO", "yolo": "YOLO", "deeplabcut": "DeepLabCut", "hub": "Hugging Face (Parquet)",
-    "cvat": "CVAT", "sleap": "SLEAP",
+    "cvat": "CVAT", "sleap": "SLEAP", "csv": "CSV",
 }  # fmt: skip
 
 
@@ -26,10 +21,10 @@ def titled(names: Iterable[str]) -> list[tuple[str, str]]:
     return [(title(name), name) for name in names]
 
 
-def note(*sentences: str | None) -> str:
-    """HTML in which file names and other visitors' text stay text."""
+def note(*sentences: str | None, kind: str = "") -> str:
+    """HTML in which file names and other visitors' text stay text. `kind` is "headline" or "problem"."""
     text = " ".join(filter(None, sentences))
-    return text and f'<p class="note">{html.escape(text)}</p>'
+    return text and f'<p class="note {kind}">{html.escape(text)}</p>'
 
 
 def plural(count: int, noun: str) -> str:
@@ -38,17 +33,3 @@ def plural(count: int, noun: str) -> str:
 
 def tile(label: str, value: str | None = None) -> gr.Image:
     return gr.Image(value, label=label, interactive=False, buttons=["fullscreen", "download"], elem_classes="tile")
-
-
-def explained(function: Callable[..., Any], cache: Cache) -> Callable[..., Any]:
-    """A handler whose `SpacError` reaches the visitor. Gradio keeps the text of any other error to the log."""
-
-    @wraps(function)
-    def handler(*values: Any) -> Any:
-        try:
-            return function(*values)
-        except SpacError as error:
-            message = html.escape(cache.without_folders(str(error)), quote=False)
-            raise gr.Error(message, print_exception=False) from error
-
-    return handler

@@ -8,7 +8,7 @@ import spac
 from spac.cli import main
 from spac.core.errors import SpacError
 from spac.core.skeleton import AP10K
-from spac.formats import read_dataset
+from spac.formats import read_dataset, write_dataset
 from spac.formats.cards import Terms
 from spac.formats.privacy import without_local_paths
 from spac.hub.model_card import model_card
@@ -95,6 +95,15 @@ def test_an_unfinished_run_is_named(hub, tmp_path, monkeypatch):
     with pytest.raises(SpacError, match="unfinished"):
         spac.push(tmp_path / "run", ID)
     assert not hub.repos
+
+
+def test_a_pushed_model_and_its_card_know_the_training_pictures(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPAC_BACKBONES", str(write_backbones(tmp_path / "backbones")))
+    write_dataset(dots(tmp_path / "dots", 4), "coco", labels := tmp_path / "labels")
+    spac.train(labels, out=tmp_path / "run", steps=1, recipe=Recipe(TINY, readout_crops=0, validation_share=0))
+    spac.push(tmp_path / "run", ID, evaluate=labels, device="cpu")
+    assert b"trained on 4 of these 4 pictures" in hub.repos["model", ID].files["README.md"]
+    assert spac.evaluate(labels, model=ID).trained_on == 4
 
 
 def test_paths_are_cut_and_hub_ids_are_kept():

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,15 +8,26 @@ import pytest
 from gradio_client import Client
 
 from spac.synthesis.workers import RenderPool
+from spac.ui.generate_tab import EXAMPLE
 from spac.ui.models import Models
 from spac.ui.server import serving
 from spac.ui.styles import Styles
-from tests.blobs import BlobModel, find_blobs
+from tests.blobs import BlobModel, find_blobs, points_in
+
+
+class Doubter(BlobModel):
+    """Unsure of a box that holds no blob."""
+
+    def predict(self, images, boxes, *, flip_test=True):
+        return [points_in(found, 0.9 if image.any() else 0.2) for image, found in zip(images, boxes, strict=True)]
 
 
 class BlobModels(Models):
+    free = threading.Event()  # a test clears it to hold predictions back
+
     def keypoint_model(self, name):
-        return BlobModel()
+        assert self.free.wait(120)
+        return Doubter()
 
     def detector(self):
         return find_blobs
@@ -32,8 +44,9 @@ def pool():
 def page(pool):
     """The real server and renderer, with models that need no torch."""
     with ExitStack() as stack:
-        with patch("spac.ui.server.RenderPool", return_value=pool):
-            running = stack.enter_context(serving(Styles("plain"), BlobModels([], "unused")))
+        BlobModels.free.set()
+        with patch("spac.ui.server.RenderPool", return_value=pool), patch("spac.ui.predict_tab.EXAMPLES", [EXAMPLE]):
+            running = stack.enter_context(serving(Styles("plain"), BlobModels(["other=unused"], "unused")))
         yield running
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import time
@@ -11,6 +12,7 @@ from spac.ui import limits
 from spac.ui.cache import Cache
 from spac.ui.hosting import default_host
 from spac.ui.models import Models
+from spac.ui.uploads import dropped
 from spac.ui.widgets import note
 
 
@@ -40,6 +42,16 @@ def test_an_upload_is_taken_but_a_path_on_the_server_is_not(api, served_folder, 
     assert api.get(f"/file={private}").status_code == 403
 
 
+def test_a_deleted_file_is_reported_without_its_path(api, served_folder):
+    for reply in (api.get(f"/file={served_folder}/gone.zip"), predict_on(api, served_folder / "gone.png")):
+        assert reply.status_code == 410 and "deleted" in reply.text and served_folder.name not in reply.text
+
+
+def test_a_drop_zone_gives_only_files_in_the_cache(served_folder):
+    with pytest.raises(SpacError, match="Choose it again"):
+        dropped(json.dumps({"files": [["a.png", __file__]]}), Cache(served_folder))
+
+
 def test_the_folder_of_uploads_cannot_be_listed(api, served_folder):
     assert api.get(f"/file={served_folder}").status_code == 403
     assert api.get("/deep_link", params={"session_hash": "another"}).status_code == 403
@@ -66,7 +78,7 @@ def test_uploads_and_requests_are_bounded(api, monkeypatch):
 
 def test_the_queue_is_bounded_and_cannot_be_skipped(api, page):
     assert page._queue.max_size == limits.QUEUE
-    assert api.post("/run/make", json={"data": []}).status_code == 403
+    assert api.post("/run/dataset", json={"data": []}).status_code == 403
 
 
 def test_sweeping_takes_the_old_then_the_oldest_and_spares_the_example(tmp_path):

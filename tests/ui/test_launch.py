@@ -9,14 +9,18 @@ from gradio_client import Client
 
 import spac
 from spac.core.skeleton import AP10K
+from spac.ui.generate_tab import EXAMPLE
+from tests.blobs import find_blobs
 from tests.tiny_models import random_model, write_backbones
 
 
 def test_app_py_serves_the_operators_model_and_leaves_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("SPAC_BACKBONES", str(write_backbones(tmp_path / "backbones")))
     random_model(AP10K).save(tmp_path / "mine")
+    monkeypatch.setattr("spac.ui.models.Detector", lambda *_, **__: find_blobs)
+    monkeypatch.setattr("spac.ui.predict_tab.EXAMPLES", [EXAMPLE])
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SPAC_APP_OPTIONS", "--model Tiny=mine --style plain")
+    monkeypatch.setenv("SPAC_APP_OPTIONS", "--model Tiny=mine --style plain --device cpu")
     monkeypatch.setattr("sys.argv", ["app.py", "--no-browser"])
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     served = []
@@ -40,3 +44,9 @@ def test_a_port_that_cannot_be_had_gets_one_line():
         spac.app(port=taken.getsockname()[1])
     with pytest.raises(spac.SpacError, match="from 1 to 65535"):
         spac.app(port=70_000)
+
+
+@pytest.mark.parametrize("model", ["runs/okapi", "absent.onnx"])
+def test_a_mistyped_model_stops_the_start(model):
+    with pytest.raises(spac.SpacError, match=f"no model at {model}"):
+        spac.app(model=model, style="plain")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from spac.formats import read_dataset
 from spac.formats.writers import DATASET_FORMATS
 from spac.inference.video import read_frames
 from spac.ui import limits, scenes
-from spac.ui.dataset_tab import full_size_command
+from spac.ui.dataset_tab import AUTOMATIC, full_size_command
 from spac.ui.generate_tab import EXAMPLE
 from tests.animals.gltf.toys import Toy, horse
 from tests.blobs import picture, write_video
@@ -92,11 +93,13 @@ def test_a_photo_gives_an_overlay_and_the_same_numbers_in_each_file(client, tmp_
         assert "spac-app-" not in file.read_text()
 
 
-def test_an_empty_photo_says_so_and_can_be_taken_whole(client, tmp_path):
+def test_a_whole_frame_is_an_animal_only_if_the_model_sees_one(client, tmp_path):
     photo = tmp_path / "empty.png"
     save_image(picture(), photo)
     _, summary, files = predict(client, photo)
     assert "No animal" in summary and not files
+    assert "No animal" in predict(client, photo, whole_frame=True)[1]
+    save_image(picture((0, 0, 160, 96)) // 4, photo)  # too dark for the detector
     assert "1 animal." in predict(client, photo, whole_frame=True)[1]
 
 
@@ -115,6 +118,12 @@ def test_a_long_video_is_cut_and_says_so(client, tmp_path):
     assert len(list(csv.DictReader(files[1].read_text().splitlines()))) == limits.VIDEO_FRAMES
 
 
+def test_a_video_s_summary_counts_only_frames_with_an_animal(client, tmp_path):
+    frames = [picture((20, 20, 40, 40))] * 24 + [picture()] * 72
+    summary = predict(client, write_video(tmp_path / "leaves.mp4", frames))[1]
+    assert 6 <= int(re.search(r"1 animal in (\d+) of 48 frames", summary)[1]) <= 18
+
+
 @pytest.mark.parametrize("name", ["broken.jpg", "broken.mp4", "broken.glb"])
 def test_a_damaged_file_is_named_without_the_servers_folders(client, tmp_path, name):
     (file := tmp_path / name).write_bytes(b"not what it seems")
@@ -131,33 +140,47 @@ def test_a_photo_past_the_limit_is_refused(client, tmp_path, monkeypatch):
         predict(client, tmp_path / "large.png")
 
 
-def test_a_set_is_browsed_and_downloaded_in_every_format_by_its_maker_alone(visitors, tmp_path):
-    client, stranger = visitors[:2]
-    gallery = client.predict(["rhino"], 256, "ap10k", "harmonize", 3, 2, api_name="/make")
-    assert [entry["caption"] for entry in gallery] == ["Rhino", "Rhino"]
+def test_a_set_is_downloaded_in_every_format(client, tmp_path):
     for format in DATASET_FORMATS:
-        shutil.unpack_archive(client.predict(format, api_name="/pack")[0]["value"], tmp_path)
+        archive = client.predict(["zebra"], 256, "ap10k", "harmonize", 3, format, 2, api_name="/dataset")
+        shutil.unpack_archive(archive, tmp_path)
         records = read_dataset(tmp_path / f"spac-animals-{format}").records
         assert [record.load().image.shape for record in records] == [(256, 256, 3)] * 2
-    assert "value" not in stranger.predict("coco", api_name="/pack")[0]
+
+
+def parsed_commands(*settings):
+    return [_parse(shlex.split(part)[1:]) for part in full_size_command(*settings).split(" && ")]
 
 
 def test_the_full_size_command_is_one_that_spac_takes():
-    lines = full_size_command(["zebra", "big-cat"], 384, "both", "harmonize", 7, "yolo").splitlines()
-    made, converted = (_parse(shlex.split(line)[1:]) for line in lines)
+    made, converted = parsed_commands(["zebra", "big-cat"], 384, "both", "harmonize", 7, "yolo")
     assert (made.species, made.count, made.size, made.seed) == (["zebra", "big-cat"], 6000, "384", 7)
     assert (converted.source, converted.to) == (made.out, "yolo")
+    assert parsed_commands(["zebra", "big-cat"], 384, "both", "harmonize", 8, "yolo")[0].out != made.out
+
+
+@pytest.mark.parametrize(
+    ("species", "format", "skeleton"),
+    [
+        (["zebra"], "coco", "ap10k"),
+        (["macaque"], "coco", "openmonkey"),
+        (["zebra", "macaque"], "coco", "both"),
+        (["zebra", "macaque"], "openmonkey", "openmonkey"),
+    ],
+)
+def test_the_skeleton_suits_the_species_and_the_format(species, format, skeleton):
+    assert parsed_commands(species, 256, AUTOMATIC, "plain", 0, format)[0].skeleton == skeleton
 
 
 @pytest.mark.parametrize(
     ("endpoint", "values", "message"),
     [
-        ("/make", {"count": limits.DATASET_PICTURES + 1}, "greater than maximum"),
-        ("/make", {"size": 4096}, "not in the list"),
-        ("/make", {"species": ["own.toml"]}, "not in the list"),
-        ("/make", {"species": []}, "Choose a species"),
-        ("/make", {"skeleton": "own.json"}, "not in the list"),
-        ("/make", {"count": 1}, "cannot show 2 species"),
+        ("/dataset", {"count": limits.DATASET_PICTURES + 1}, "greater than maximum"),
+        ("/dataset", {"size": 4096}, "not in the list"),
+        ("/dataset", {"species": ["own.toml"]}, "not in the list"),
+        ("/dataset", {"species": []}, "Choose a species"),
+        ("/dataset", {"skeleton": "own.json"}, "not in the list"),
+        ("/dataset", {"count": 1}, "cannot show 2 species"),
         ("/render", {"species": "own.toml"}, "not in the list"),
         ("/render", {"herd": limits.HERD + 1}, "greater than maximum"),
         ("/predict", {"file": None, "model": "runs/other"}, "not in the list"),
