@@ -16,13 +16,19 @@ from spac.training.recipe import Augmentation, Recipe
 
 def train_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", metavar="DATA", help="label files, dataset folders or Hub ids, real or synthetic")
+    add("data", nargs="*", metavar="DATA", help="label files, dataset folders or Hub ids, real or synthetic")
     add("--out", required=True, metavar="DIR", help="for the model and its report; the same command resumes there")
+    add("--unlabelled", action="extend", nargs="+", metavar="MEDIA", help="also learn from these photos and videos")
     add("--validation", metavar="LABELS", help="score on these (default: the data's own split, or a tenth of it)")
     add("--steps", type=int, metavar="N", help="stop after this many steps (default: to suit the data)")
     add("--minutes", type=float, metavar="M", help="train for this long, or stop here if --steps is given too")
     add("--skeleton", metavar="FILE", help="keypoint names, mirror pairs or renames for the labels")
     add("--seed", type=int, metavar="S", help="(default: 0)")
+
+    add = parser.add_argument_group("unlabelled pictures").add_argument
+    add("--unlabelled-limit", type=int, metavar="N", help=f"photos and frames to take ({Recipe.unlabelled_limit})")
+    add("--rounds", type=int, metavar="N", help=f"the most times that the model labels them ({Recipe.rounds})")
+    add("--detector", metavar="DIR|HUB_ID", help="finds their animals, as in `spac predict`")
 
     add = parser.add_argument_group("model").add_argument
     add("--init", metavar="starter|none|DIR|HUB_ID", help="start from this pose model (default: starter, if it fits)")

@@ -25,6 +25,7 @@ from spac.training.augmentation import random_framing, random_look
 from spac.training.recipe import Recipe, default_synthetic_share
 from spac.training.splits import usable
 
+_LABELLED, _RENDERED, _GUESSED = range(3)  # the kinds of picture
 _CACHE_BYTES = 400_000_000
 _GOLDEN = (5**0.5 - 1) / 2
 _CLEAR_POINTS, _CLEAR_PIXELS, _RAREST = 0.6, 96, 0.1
@@ -51,8 +52,21 @@ class Batch(NamedTuple):
 
 def can_mirror(dataset: Dataset, recipe: Recipe) -> bool:
     """Whether the dataset's pictures may be mirrored."""
-    wish = recipe.augmentation.mirror
+    wish = (recipe.unlabelled_augmentation if _kind(dataset) == _GUESSED else recipe.augmentation).mirror
     return not unmirrorable_names(dataset.skeleton) if wish is None else wish
+
+
+def _kind(dataset: Dataset) -> int:
+    """Only a teacher's guesses reach training with scores."""
+    return _RENDERED if dataset.synthetic else _GUESSED if dataset.records[0].keypoints.predicted.any() else _LABELLED
+
+
+def _shares(animals: Array, recipe: Recipe) -> Array:
+    """Of the crops, for each kind, from how many animals there are of it. An absent kind's goes to the others."""
+    asked = recipe.synthetic_share
+    rendered = default_synthetic_share(animals[_LABELLED]) if asked is None else asked
+    shares = np.array([1 - rendered, rendered] if animals[:_GUESSED].all() else animals[:_GUESSED] > 0, float)
+    return np.append(shares * (1 - recipe.unlabelled_share), recipe.unlabelled_share)
 
 
 def draw_weights(keypoints: Keypoints) -> Array:
@@ -74,6 +88,7 @@ class CropMaker:
         self.parts, self.skeleton, self.config, self.recipe = parts, skeleton, config, recipe
         self.seed, self.stage = seed, stage
         self.mirrored = [can_mirror(part, recipe) for part in parts]
+        self.augmentations = (recipe.augmentation, recipe.synthetic_augmentation, recipe.unlabelled_augmentation)
         self.to_cells = np.linalg.inv(cells_to_crop(config))
         places = [
             (p, r, animal)
@@ -82,14 +97,13 @@ class CropMaker:
             for animal in range(len(record.keypoints))
         ]
         weights = np.concatenate([draw_weights(Keypoints.concatenate([r.keypoints for r in p.records])) for p in parts])
-        rendered = np.array([parts[p].synthetic for p, _, _ in places])
-        if rendered.any() and not rendered.all():
-            asked = recipe.synthetic_share
-            synthetic_share = default_synthetic_share(int((~rendered).sum())) if asked is None else asked
-            for kind, share in ((rendered, synthetic_share), (~rendered, 1 - synthetic_share)):
-                weights[kind] *= share / weights[kind].sum()
+        self.kinds = [_kind(part) for part in parts]
+        kinds = np.array([self.kinds[p] for p, _, _ in places])
+        if len(set(self.kinds)) > 1:
+            shares = _shares(np.bincount(kinds, minlength=3), recipe)
+            weights *= shares[kinds] / np.bincount(kinds, weights)[kinds]
         order = stream(seed, 0, f"{stage} order").permutation(len(places))
-        order = order[np.argsort(rendered[order], kind="stable")]  # so that every batch has its share of each kind
+        order = order[np.argsort(kinds[order], kind="stable")]  # so that every batch has its share of each kind
         self.places, self.ends = np.array(places)[order], np.cumsum(weights[order]) / weights.sum()
         self._kept: dict[tuple[Record, int], Surroundings] = {}
         self._room = _CACHE_BYTES
@@ -108,7 +122,7 @@ class CropMaker:
         part_index, record_index, animal = self.place(number)
         part, size, rng = self.parts[part_index], self.config.crop_size, stream(self.seed, number, self.stage)
         record = part.records[record_index]
-        settings = self.recipe.synthetic_augmentation if part.synthetic else self.recipe.augmentation
+        settings = self.augmentations[self.kinds[part_index]]
         to_crop = random_framing(record.keypoints.boxes[animal], size, self.config.padding, settings, rng)
         xy = record.keypoints.xy[animal]
         if self.mirrored[part_index] and rng.random() < 0.5:

@@ -16,6 +16,7 @@ from spac.models.config import CONFIG_FILE, RUN_FILE, WEIGHTS_FILE
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = RUN_FILE, "checkpoint.pt", "report.json", "logs"
+ROUNDS_FOLDER = "checkpoint-rounds"  # of self-training; it goes when the run ends
 
 
 def claim(out: Path, settings: dict[str, Any]) -> None:
@@ -27,7 +28,9 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
     theirs = read_json(path)
     if changed := [name for name, value in json.loads(text).items() if theirs.get(name) != value]:
         remedy = (
-            "Its labels or photos have changed, so" if changed == ["data"] else "Repeat its command to resume it, or"
+            "Its labels or photos have changed, so"
+            if set(changed) <= {"data", "unlabelled"}
+            else "Repeat its command to resume it, or"
         )
         raise SpacError(
             f"{out} holds a run with other settings ({', '.join(changed)}). {remedy} choose another --out. "

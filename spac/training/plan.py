@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+import sys
 from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -12,6 +13,7 @@ import psutil
 import torch
 
 from spac.core.errors import SpacError
+from spac.core.skeleton import Skeleton
 from spac.evaluation.fingerprints import are_among, fingerprints
 from spac.evaluation.holding_out import Inspections
 from spac.models.backbones import continue_network, new_network
@@ -21,7 +23,7 @@ from spac.models.mirroring import unmirrorable_names
 from spac.models.network import PoseNetwork
 from spac.models.pose_model import PoseModel
 from spac.training.batches import can_mirror
-from spac.training.recipe import Recipe, default_pace, default_steps
+from spac.training.recipe import Recipe, default_pace, default_steps, default_unlabelled_steps
 from spac.training.splits import Split, records_of
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 NO_INIT = "none"
 _FREE_WITH_INIT = {"size", "rank"}
 _NO_EFFECT = {"checkpoint_seconds"}  # on the result
+_SHORTEST_ROUND = 100  # steps
 _RENDERS_READ = 32  # of each dataset: enough to tell a restyled copy, which has the same labels
 _BYTES_A_PIXEL = 300  # the least that a training step keeps for each pixel of its crops
 
@@ -47,6 +50,17 @@ class Plan:
     steps: int | None
     minutes: float | None
     seed: int
+    # Of the self-training that follows. `steps` and `minutes` are then only those of the labels.
+    unlabelled_steps: int | None = None
+    unlabelled_minutes: float | None = None
+    # Where this training stands in the whole run, for showing its progress.
+    span: tuple[float, float] = (0.0, 1.0)
+    earlier_steps: int = 0
+
+    @property
+    def rounds(self) -> int:
+        """Of self-training. A short run has fewer, as labelling the animals again would cost more than it gives."""
+        return max(1, min(self.recipe.rounds, (self.unlabelled_steps or sys.maxsize) // _SHORTEST_ROUND))
 
     @property
     def fits_readout(self) -> bool:
@@ -73,6 +87,7 @@ class Plan:
             "init": weights.hexdigest(),
             "steps": self.steps,
             "minutes": self.minutes,
+            "unlabelled_length": [self.unlabelled_steps, self.unlabelled_minutes],
             "seed": self.seed,
         }
 
@@ -86,11 +101,10 @@ def make_plan(
     minutes: float | None,
     seed: int,
     inspections: Inspections,
+    unlabelled: int | None = None,
 ) -> Plan:
-    """`choices` are the fields of `ModelConfig` that the user named."""
-    if init is None:
-        wants_own = recipe.model or _conflicts(ModelConfig(), choices) or "weights" in choices
-        init = NO_INIT if wants_own else STARTER
+    """`choices` are the fields of `ModelConfig` that the user named. `unlabelled` counts such pictures, if given."""
+    init = _start_for(init, recipe, choices)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if init == NO_INIT:
@@ -99,18 +113,48 @@ def make_plan(
         else:
             (network, start), pretrained = _from_pose_model(init, split, recipe, choices), True
     photographed = split.animals(synthetic=False)
+    usual = default_steps(photographed, split.animals(synthetic=True), start is not None) if split.training else 0
+    further = 0 if unlabelled is None else default_unlabelled_steps(unlabelled)
     if steps is None and minutes is None:
-        steps = default_steps(photographed, split.animals(synthetic=True), start is not None)
+        steps = usual + further
     if start and recipe.pace is None:
         recipe = replace(recipe, pace=default_pace(photographed))
-    model = PoseModel(network, split.skeleton, _mirrorable(split, recipe))
+    mirrorable = _mirrorable(split, recipe) if split.training or not start else start.mirrorable
+    model = PoseModel(network, split.skeleton, mirrorable)
     if start and start.fingerprints is not None:
         model.fingerprints = start.fingerprints
         held = records_of(part for part in split.validation if not part.synthetic)
         known = are_among(fingerprints(held, inspections.of(held)), start.fingerprints)
         split = replace(split, related=split.related.union(compress(held, known)))
     name = Path(init).resolve().name if init not in (STARTER, NO_INIT) and Path(init).exists() else str(init)
-    return Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)
+    plan = Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)
+    return _divided(plan, usual / (usual + further)) if further else plan
+
+
+def _divided(plan: Plan, share: float) -> Plan:
+    """The labels get this share of the steps and minutes, and self-training gets the rest."""
+    steps = plan.steps and (max(1, round(share * plan.steps)) if share else 0)
+    return replace(
+        plan,
+        steps=steps,
+        minutes=plan.minutes and share * plan.minutes,
+        unlabelled_steps=plan.steps and max(1, plan.steps - (steps or 0)),
+        unlabelled_minutes=plan.minutes and (1 - share) * plan.minutes,
+        span=(0.0, share),
+    )
+
+
+def teacher_skeleton(init: str | Path | None, recipe: Recipe, choices: dict[str, Any]) -> Skeleton:
+    """The keypoints of a run with no labels, which are those of its starting model."""
+    init = _start_for(init, recipe, choices)
+    if init == NO_INIT or not isinstance(found := read_model(init), PoseModel):
+        raise SpacError("With no labels, training needs an animal pose model to start from. Give one as --init.")
+    return found.skeleton
+
+
+def _start_for(init: str | Path | None, recipe: Recipe, choices: dict[str, Any]) -> str | Path:
+    wants_own = recipe.model or _conflicts(ModelConfig(), choices) or "weights" in choices
+    return init or (NO_INIT if wants_own else STARTER)
 
 
 def require_memory(plan: Plan, device: torch.device) -> None:

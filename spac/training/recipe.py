@@ -9,7 +9,11 @@ from spac.models.config import ModelConfig
 _WARMUP = 0.05  # share of the run; the rate then falls in a line
 _FINAL_RATE = 0.05  # as a share of the highest
 # Far beyond any use, so that a slip of the finger is refused before it fills the memory.
-_MOST = {"batch_size": 4096, "repeats": 1000, "readout_crops": 10_000, "readout_steps": 1_000_000, "checks": 10_000}
+_MOST = {
+    "batch_size": 4096, "repeats": 1000, "readout_crops": 10_000, "readout_steps": 1_000_000, "checks": 10_000,
+    "unlabelled_limit": 20_000, "rounds": 100,
+}  # fmt: skip
+_SELF_TRAINING = ("unlabelled_limit", "unlabelled_share", "unlabelled_pace", "rounds")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Recipe:
     augmentation: Augmentation = Augmentation()
     # Renders are many and varied already, so they learn faster with less.
     synthetic_augmentation: Augmentation = Augmentation(rotation=9, scale=1.1, shift=0.03, part=0.02, occlusion=0.15)
+    # A student must find in a harder view what its teacher found in a plain one, or it learns nothing new.
+    unlabelled_augmentation: Augmentation = Augmentation(rotation=20, scale=1.35, shift=0.08, part=0.15, occlusion=0.6)
     batch_size: int = 8  # for each process
     synthetic_share: float | None = None  # of the crops, when there are photos as well; see `default_synthetic_share`
     sigma: float = 1.2  # of the target heatmaps, in cells
@@ -54,6 +60,13 @@ class Recipe:
     readout_crops: int = 128
     readout_steps: int = 300
 
+    # With unlabelled pictures, rounds of self-training follow.
+    unlabelled_limit: int = 600  # photos and frames looked at
+    unlabelled_share: float = 0.625  # of the crops, when there are labels as well
+    unlabelled_pace: float = 0.5
+    trusted_share: float = 0.5  # of each keypoint's guesses; each further round trusts this share of the rest too
+    rounds: int = 2
+
     validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
     validation_limit: int = 40  # animals scored at each check; the reported figure is on all the held-out photos
     few_photos: int = 200  # with fewer, validation photos rejoin the training halfway
@@ -61,10 +74,10 @@ class Recipe:
     checkpoint_seconds: float = 60.0
 
     def __post_init__(self) -> None:
-        for name in ("batch_size", "sigma", "learning_rate", "validation_limit", "checks"):
+        for name in ("batch_size", "sigma", "learning_rate", "validation_limit", "checks", *_SELF_TRAINING):
             if not 0 < getattr(self, name) < math.inf:
                 raise SpacError(f"{_spoken(name)} must be above zero, not {getattr(self, name)}.")
-        for name in ("synthetic_share", "validation_share", "unfreeze_until"):
+        for name in ("synthetic_share", "validation_share", "unfreeze_until", "unlabelled_share", "trusted_share"):
             if not 0 <= (getattr(self, name) or 0) < 1:
                 raise SpacError(f"{_spoken(name)} must be at least 0 and below 1, not {getattr(self, name)}.")
         for name, most in _MOST.items():
@@ -97,6 +110,11 @@ def default_steps(photographed: int, rendered: int, from_pose_model: bool) -> in
         steps = 40 * math.sqrt(photographed) + 5 * math.sqrt(rendered)
         return max(80, 10 * round(steps / 10), photographed // 4)
     return min(max(1000, (photographed + rendered) // 2), 50_000)
+
+
+def default_unlabelled_steps(pictures: int) -> int:
+    """Steps of self-training for this many unlabelled pictures, over all rounds."""
+    return max(40, 10 * round(1.5 * math.sqrt(pictures)))
 
 
 def default_synthetic_share(photographed: int) -> float:

@@ -1,6 +1,7 @@
 """What a run did and what it measured: as data, as text and as pictures."""
 
 import json
+import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,15 +20,15 @@ from spac.evaluation.fingerprints import fingerprints, joined
 from spac.evaluation.holding_out import Inspections
 from spac.models.config import WEIGHTS_FILE
 from spac.training import checkpoints, validation
+from spac.training.self_training import SelfTrainer, SelfTraining
 from spac.training.splits import records_of, sample_for_scoring
 from spac.training.trainer import Trainer
 from spac.training.validation import Validation
 
 PICTURE_FOLDER, CURVES_FILE, WORST_FILE, TEXT_FILE = "report", "curves.png", "worst.jpg", "report.md"
+TAUGHT_FILE = "unlabelled.jpg"
 _ROUGH_BELOW = 30
-
-
-_WORST_SHOWN, _TILE = 6, 320
+_WORST_SHOWN, _TAUGHT_SHOWN, _TILE = 6, 12, 320
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class TrainingReport:
     checks: list[Validation]
     losses: list[tuple[int, float]]
     worst: list[tuple[str, float]]  # picture names, with their PCK
+    unlabelled: SelfTraining | None = None
     weights_digest: str = ""  # the saved file's SHA-256
 
     @classmethod
@@ -64,6 +66,7 @@ class TrainingReport:
         parts: dict[str, Any] = {name: saved[name] and Validation(**saved[name]) for name in ("before", "after", "fit")}
         parts |= {name: [tuple(pair) for pair in saved[name]] for name in ("losses", "worst")}
         parts["checks"] = [Validation(**check) for check in saved["checks"]]
+        parts["unlabelled"] = (own := saved["unlabelled"]) and SelfTraining(**own)
         return cls(out, **saved | parts)
 
     def to_dict(self) -> dict[str, Any]:
@@ -74,6 +77,7 @@ class TrainingReport:
         """The part that travels with the model. It names no picture."""
         facts = ("init", "steps", "crops", "seconds", "photos", "renders", "species", "held_out", "held_out_kind")
         return {name: getattr(self, name) for name in facts} | {
+            "unlabelled_pictures": self._unlabelled_pictures or None,
             "related": self.related or None,
             "pck_before": self.before and self.before.pck,
             "pck_after": self.after and self.after.pck,
@@ -87,12 +91,17 @@ class TrainingReport:
         return f"PCK@0.05 on {self.held_out} {self._scored_as} {self.held_out_kind}"
 
     @property
+    def _unlabelled_pictures(self) -> int:
+        return self.unlabelled.pictures if self.unlabelled and self.unlabelled.rounds else 0
+
+    @property
     def _scored_as(self) -> str:
         return "validation" if self.related else "held-out"
 
     def findings(self) -> str:
         """What was trained, how well it does, and where it does worst."""
-        sources = [f"{count} {kind}" for count, kind in ((self.photos, "photos"), (self.renders, "renders")) if count]
+        counts = {"photos": self.photos, "renders": self.renders, "unlabelled pictures": self._unlabelled_pictures}
+        sources = [f"{count} {kind}" for kind, count in counts.items() if count] or ["nothing"]
         origin = "" if self.init == "none" else f" from {self.init}"
         omissions = (
             (self.unseen, "{} more pictures were never drawn. More --steps would reach them."),
@@ -103,6 +112,7 @@ class TrainingReport:
             f"Trained {self.backbone}{origin} on {' and '.join(sources)}: "
             f"{self.steps} steps in {self.seconds / 60:.1f} minutes.",
             "\n".join(text.format(count) for count, text in omissions if count),
+            self.unlabelled.to_text(apart=bool(self.after) and not self.rejoined) if self.unlabelled else "",
             self._table(),
             "\n".join(self._caveats()),
             "\n".join(self._weak_spots()),
@@ -112,8 +122,17 @@ class TrainingReport:
     def to_text(self) -> str:
         """The findings, then where everything is."""
         pictures = self.out / PICTURE_FOLDER
-        text = f"{self.findings()}\n\nModel: {self.out} (use it with --model)\nCurves: {pictures / CURVES_FILE}"
-        return f"{text}\nWorst pictures: {pictures / WORST_FILE}" if self.worst else text
+        places = "".join(f"\n{title}: {pictures / name}" for title, name in self.pictures().items())
+        return f"{self.findings()}\n\nModel: {self.out} (use it with --model){places}"
+
+    def pictures(self) -> dict[str, str]:
+        """The titles and file names of the report's pictures."""
+        files = (
+            ("Curves", CURVES_FILE, self.losses),
+            ("Worst pictures", WORST_FILE, self.worst),
+            ("The teacher's labels", TAUGHT_FILE, self._unlabelled_pictures),
+        )
+        return {title: name for title, name, shown in files if shown}
 
     def _table(self) -> str:
         before, after = self.before, self.after
@@ -139,9 +158,9 @@ class TrainingReport:
         elif self.rejoined:
             lines.append(
                 f"The figure was measured at step {after.step}. "
-                f"With so few {self.held_out_kind}, those {self.held_out} then joined the training."
+                f"Those {self.held_out} {self.held_out_kind} could not be spared, and then joined the training."
             )
-        else:
+        elif not self._unlabelled_pictures and self.checks:
             lines.append(f"The saved model is that of step {after.step}, chosen on {self._scored_as} pictures.")
         if after and self.held_out_kind == "renders":
             lines.append("Renders are easier than photos: score the model on labelled photos with `spac evaluate`.")
@@ -173,17 +192,21 @@ class TrainingReport:
         ]
 
 
-def finish_run(trainer: Trainer, inspections: Inspections, left_out: int, predicted: int) -> TrainingReport:
+def finish_run(
+    trainer: Trainer, sequel: SelfTrainer | None, inspections: Inspections, left_out: int, predicted: int
+) -> TrainingReport:
     """Write the finished folder. The report's JSON comes last, and marks the run as done."""
     plan, history, out, split = trainer.plan, trainer.history, trainer.out, trainer.plan.split
     learned, held, drawn = split.learned(rejoined=split.rejoins), split.final_sample(plan.recipe), trainer.seen()
-    seen = [record for record in records_of(learned) if record in drawn]
+    more = sequel.result if sequel else SelfTraining(0, 0, 0)
+    seen = [record for record in records_of(learned) if record in drawn or (sequel and record in sequel.seen)]
+    steps = history.step + more.steps
     apart = bool(held) and not split.rejoins
     own = [part for part in learned if not part.synthetic] or learned
     shown = held if apart else sample_for_scoring(own, split.skeleton, plan.recipe.validation_limit)
     found = validation.predict(plan.model, shown)
     final = validation.measure(
-        found, shown, history.step if history.kept is None else history.checks[history.kept].step
+        found, shown, steps if more.steps or history.kept is None else history.checks[history.kept].step
     )
     scores = np.array(final.pictures if final else [], float)
     worst = np.argsort(scores, kind="stable")[:_WORST_SHOWN]
@@ -195,9 +218,9 @@ def finish_run(trainer: Trainer, inspections: Inspections, left_out: int, predic
         out=out,
         backbone=plan.model.config.backbone,
         init=plan.init,
-        steps=history.step,
-        crops=history.step * plan.recipe.batch_size * trainer.ranks.count,
-        seconds=history.seconds,
+        steps=steps,
+        crops=steps * plan.recipe.batch_size * trainer.ranks.count,
+        seconds=history.seconds + more.seconds,
         photos=sum(not record.synthetic for record in seen),
         renders=sum(record.synthetic for record in seen),
         unseen=sum(map(len, learned)) - len(seen),
@@ -205,18 +228,20 @@ def finish_run(trainer: Trainer, inspections: Inspections, left_out: int, predic
         predicted=predicted,
         species=sorted({name for record in seen for name in record.species}),
         held_out=len(held),
-        held_out_kind="renders" if (split.validation or own)[0].synthetic else "photos",
+        held_out_kind="renders" if any(part.synthetic for part in split.validation or own) else "photos",
         related=len(split.related),
         rejoined=split.rejoins,
         before=before,
         after=final if apart else history.checks[-1] if held else None,
         fit=None if apart else final,
         checks=history.checks,
-        losses=history.losses,
+        losses=history.losses + more.losses,
         worst=[(shown[index].name, float(scores[index])) for index in worst],
+        unlabelled=sequel and sequel.result,
     )
     plan.model.training = report.summary()
-    plan.model.fingerprints = joined(plan.model.fingerprints, fingerprints(seen, inspections.of(seen)))
+    guessed = sequel.sightings.fingerprints if sequel and more.rounds else None
+    plan.model.fingerprints = joined(plan.model.fingerprints, fingerprints(seen, inspections.of(seen)), guessed)
     plan.model.save(out)
     report = replace(report, weights_digest=file_digest(out / WEIGHTS_FILE).hex())
     pictures = out / PICTURE_FOLDER
@@ -225,14 +250,22 @@ def finish_run(trainer: Trainer, inspections: Inspections, left_out: int, predic
         tiles = [tile for index in worst for tile in _side_by_side(shown[index], found[index])]
         captions = [text for name, pck in report.worst for text in (f"Labels: {name[-36:]}", f"Model: PCK {pck:.0f}")]
         save_image(contact_sheet(tiles, captions, columns=4, tile=_TILE), pictures / WORST_FILE)
-    _plot_curves(report, pictures / CURVES_FILE)
+    if taught := sequel and sequel.taught[:_TAUGHT_SHOWN]:
+        tiles = [_side_by_side(record, record.keypoints)[0] for record in taught]
+        sheet = contact_sheet(tiles, [record.name[-36:] for record in taught], columns=4, tile=_TILE)
+        save_image(sheet, pictures / TAUGHT_FILE)
+    if report.losses:
+        _plot_curves(report, pictures / CURVES_FILE)
     # Indented, so that Markdown shows the user's names as plain text.
     text = "".join(f"    {line}\n" for line in report.findings().splitlines())
-    page = f"# Training report\n\n{text}\n![Curves]({CURVES_FILE})\n"
-    page += f"\n![Worst pictures]({WORST_FILE})\n" if report.worst else ""
+    page = f"# Training report\n\n{text}" + "".join(
+        f"\n![{title}]({name})\n" for title, name in report.pictures().items()
+    )
     (pictures / TEXT_FILE).write_text(page, encoding="utf-8")
     write_whole(out / checkpoints.REPORT_FILE, json.dumps(report.to_dict(), indent=1))
     (out / checkpoints.CHECKPOINT_FILE).unlink(missing_ok=True)
+    if sequel:
+        shutil.rmtree(sequel.folder)
     return report
 
 

@@ -9,19 +9,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from spac.checking import find_problems
-from spac.core.dataset import Dataset
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.outputs import locked, require_free
+from spac.core.sources import Sources, listed
 from spac.core.splits import TEST, TRAIN, VALIDATION, split_role
 from spac.evaluation.holding_out import Inspections, accepted_labels
 from spac.formats import read_dataset
+from spac.inference.detector import DETECTOR, Detector
+from spac.inference.predictor import BoxFinder
 from spac.training import checkpoints
-from spac.training.plan import make_plan, require_memory
+from spac.training.plan import make_plan, require_memory, teacher_skeleton
 from spac.training.ranks import Ranks
 from spac.training.recipe import Recipe
 from spac.training.report import TrainingReport, finish_run
-from spac.training.splits import split_data
+from spac.training.self_training import SelfTrainer
+from spac.training.splits import Split, has_training_labels, only_validation, records_of, split_data
 from spac.training.trainer import Trainer
+from spac.training.unlabelled import Unlabelled
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +36,10 @@ _MOST = {"steps": 10**9, "seed": 2**63 - 1, "workers": 256, "rank": 1024}
 
 
 def train(
-    data: Source | Sequence[Source],
+    data: Source | Sequence[Source] = (),
     *,
     out: str | Path,
+    unlabelled: Sources = (),
     validation: Source | None = None,
     backbone: str | None = None,
     init: str | Path | None = None,
@@ -46,6 +52,7 @@ def train(
     rank: int | None = None,
     skeleton: str | Path | None = None,
     recipe: Recipe | None = None,
+    detector: str | Path | BoxFinder | None = None,
     workers: int | None = None,
     device: str | None = None,
 ) -> TrainingReport:
@@ -55,6 +62,8 @@ def train(
         data: One or more label files, dataset or project folders, Hub ids or `Dataset`s, of photos or renders. A split
             named for validation is only scored, one named for testing is never used, and predictions are left out.
         out: A new or empty folder, or that of the same run.
+        unlabelled: Photos, videos and folders of them. After any labels, the model labels their animals itself and
+            learns from its surest points. With no `data`, it keeps the keypoints of `init`.
         validation: Labels to score the model on, and never to learn from. By default the data's own validation split,
             or else about a tenth of the photos, in whole videos and folders.
         backbone: The network, such as "dinov2-base" or "hrnet-w32". By default that of `init`.
@@ -69,6 +78,8 @@ def train(
         rank: The rank of a transformer's adapters; 0 trains all its weights.
         skeleton: A file with keypoint names, mirror pairs or renames for the labels.
         recipe: Every other setting, such as the batch size and the augmentation.
+        detector: What finds the unlabelled animals: a transformers object detector's folder or Hub id, or a function
+            from (H, W, 3) RGB pictures to their (N, 4) boxes of left, top, width and height. By default `predict`'s.
         workers: Processes that make crops. By default none on a CPU, and up to 8 for a GPU.
         device: "cpu", "cuda" or "mps". By default the best one here.
 
@@ -85,18 +96,25 @@ def train(
     ranks = Ranks(device)
     ranks.on_first(lambda: require_free(out, checkpoints.SETTINGS_FILE))
     given = [_read(source, skeleton) for source in ([data] if isinstance(data, Source) else data)]
-    if not given:
-        raise SpacError("Training needs at least one dataset.")
+    if not given and not unlabelled:
+        raise SpacError("Training needs at least one dataset, or --unlabelled photos or videos.")
     given += [] if validation is None else [_as_validation(_read(validation, skeleton))]
     labels, inspections = [accepted_labels(dataset) for dataset in given], Inspections()
     usable = [_usable(dataset, inspections) for dataset in labels]
-    split = split_data(usable, recipe, seed, inspections)
     asked = {"backbone": backbone, "weights": weights and str(weights), "decoder": decoder, "size": size, "rank": rank}
     choices = {name: value for name, value in asked.items() if value is not None}
-    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, inspections)
+    if unlabelled and not has_training_labels(usable):
+        split = only_validation(usable, teacher_skeleton(init, recipe, choices))
+    else:
+        split = split_data(usable, recipe, seed, inspections)
+    media = None
+    if unlabelled:
+        media = Unlabelled(listed(unlabelled), _known(given, split), inspections, recipe.unlabelled_limit, seed)
+    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, inspections, media and media.count)
     require_memory(plan, ranks.device)
-    settings = plan.settings(inspections) | {"processes": ranks.count}
+    settings = plan.settings(inspections) | {"processes": ranks.count, "unlabelled": media and media.digest()}
     trainer = Trainer(plan, ranks, out, ranks.default_workers() if workers is None else workers)
+    sequel = media and SelfTrainer(trainer, media, lambda: _detector(detector, ranks))
     left_out = sum(map(len, labels)) - sum(map(len, usable)) + split.copies
     predicted = sum(dataset.predicted_animals for dataset in given)
 
@@ -110,11 +128,16 @@ def train(
         if report := ranks.on_first(enter):
             log.info("%s already holds this run, finished.", out)
             return report
-        length = " or ".join(f"{n:g} {unit}" for n, unit in ((plan.steps, "steps"), (minutes, "minutes")) if n)
+        all_steps = (plan.steps or 0) + (plan.unlabelled_steps or 0)
+        length = " or ".join(f"{n:g} {unit}" for n, unit in ((all_steps, "steps"), (minutes, "minutes")) if n)
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
         try:
-            trainer.run()
-            return ranks.on_first(lambda: finish_run(trainer, inspections, left_out, predicted))
+            if split.training:
+                trainer.run()
+            if sequel:
+                ranks.on_first(trainer.save)
+                sequel.run()
+            return ranks.on_first(lambda: finish_run(trainer, sequel, inspections, left_out, predicted))
         except KeyboardInterrupt:
             log.warning("Run the same command again to resume.")
             raise
@@ -136,6 +159,18 @@ def _check_numbers(**numbers: float | None) -> None:
 
 def _read(source: Source, skeleton: str | Path | None) -> Dataset:
     return source if isinstance(source, Dataset) else read_dataset(source, skeleton=skeleton)
+
+
+def _detector(source: str | Path | BoxFinder | None, ranks: Ranks) -> BoxFinder:
+    return source if callable(source) else Detector(source or DETECTOR, device=str(ranks.device))
+
+
+def _known(given: Sequence[Dataset], split: Split) -> list[Record]:
+    """The photos that are not to be taken for unlabelled ones: those with labels, and all that are held out."""
+    apart = [] if split.rejoins else [replace(record, split=VALIDATION) for record in records_of(split.validation)]
+    reserved = [record for record in records_of(given) if split_role(record.split) != TRAIN]
+    learned = records_of(split.learned(rejoined=split.rejoins))
+    return [record for record in (*learned, *apart, *reserved) if not record.synthetic]
 
 
 def _as_validation(dataset: Dataset) -> Dataset:

@@ -90,6 +90,16 @@ def split_data(datasets: Sequence[Dataset], recipe: Recipe, seed: int, inspectio
     return replace(split, related=frozenset(related), copies=copies)
 
 
+def has_training_labels(datasets: Sequence[Dataset]) -> bool:
+    return bool(_in_role(datasets, TRAIN))
+
+
+def only_validation(datasets: Sequence[Dataset], skeleton: Skeleton) -> Split:
+    """The split of a run that learns from unlabelled pictures alone."""
+    photos = [part for dataset in datasets for part in dataset.by_origin() if not part.synthetic]
+    return Split(skeleton, (), _scorable(_in_role(photos, VALIDATION), skeleton))
+
+
 def _with_some_held_out(split: Split, recipe: Recipe, seed: int, inspections: Inspections) -> Split:
     own_kind = [part for part in split.training if part.synthetic == split.training[0].synthetic]
     pictures = records_of(own_kind)

@@ -73,9 +73,15 @@ class Trainer:
         self.learner.put(self.best or self.learner.mean)
         return self.history
 
+    def save(self) -> None:
+        """Write the checkpoint. After the end, it lets a resumed run pass straight to whatever follows."""
+        checkpoints.write_checkpoint(self.out, self._state())
+
     def seen(self) -> set[Record]:
         """The pictures that crops have been cut from, by any process."""
         plan, history = self.plan, self.history
+        if not history.step:
+            return set()
         seen = self._maker("readout", False).records(range(plan.recipe.readout_crops)) if plan.fits_readout else set()
         turn, size = history.rejoined_at or history.step, plan.recipe.batch_size * self.ranks.count
         for rejoined, steps in ((False, range(turn)), (True, range(turn, history.step))):
@@ -85,7 +91,7 @@ class Trainer:
 
     def _starting_state(self) -> dict[str, Any]:
         if saved := checkpoints.read_checkpoint(self.out):
-            log.info("Resuming from step %d.", saved["history"]["step"])
+            log.info("Resuming from step %d.", self.plan.earlier_steps + saved["history"]["step"])
             return saved
         plan, began = self.plan, time.monotonic()
         if plan.fits_readout:
@@ -126,7 +132,7 @@ class Trainer:
                 if due and self.held_out and not rejoined:
                     self._validate(last=self.plan.split.rejoins and history.progress >= end)
                 if time.monotonic() - self._saved_at >= self.plan.recipe.checkpoint_seconds:
-                    checkpoints.write_checkpoint(self.out, self._state())
+                    self.save()
                     self._saved_at = time.monotonic()
 
     def _progress(self, step: float) -> float:
@@ -141,8 +147,10 @@ class Trainer:
         history = self.history
         self._bar.update(history.progress - earlier)
         if self._bar.disable and int(10 * history.progress) > int(10 * earlier) and history.progress < 1:
-            left = (history.seconds - history.lead_seconds) * (1 / history.progress - 1)
-            log.info("Step %d, %.0f%% done, %s left.", history.step, 100 * history.progress, tqdm.format_interval(left))
+            first, last = self.plan.span
+            here, step = (last - first) * history.progress, self.plan.earlier_steps + history.step
+            left = (history.seconds - history.lead_seconds) * (1 - first - here) / here
+            log.info("Step %d, %.0f%% done, %s left.", step, 100 * (first + here), tqdm.format_interval(left))
 
     def _collect_losses(self) -> list[float]:
         self.history.recent_losses += [loss.item() for loss in self._pending]

@@ -1,5 +1,6 @@
 """Scoring a model during its training, and choosing among its checkpoints."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,10 +36,14 @@ class Validation:
         """The mean of those of some keypoints that were scored."""
         return float(known_mean(np.array([self.keypoints.get(name, np.nan) for name in names]), axis=0))
 
-    def clearly_beats(self, other: "Validation") -> bool:
-        """Whether the lead is over one standard error. A smaller one is no reason to prefer less training."""
+    def is_worse_than(self, other: "Validation") -> bool:
+        """Whether it is behind by two standard errors: of the pictures' differences or, for a few, of the points."""
+        return other.clearly_beats(self, errors=2) or other.pck - self.pck > 2 * math.hypot(self.error, other.error)
+
+    def clearly_beats(self, other: "Validation", errors: float = 1) -> bool:
+        """Whether the lead is over so many standard errors. Less than one is no reason to prefer less training."""
         leads = np.array(self.pictures, float) - np.array(other.pictures, float)
-        return len(leads) > 1 and bool(leads.mean() > leads.std(ddof=1) / len(leads) ** 0.5)
+        return len(leads) > 1 and bool(leads.mean() > errors * leads.std(ddof=1) / len(leads) ** 0.5)
 
 
 def predict(model: PoseModel, records: Sequence[Record]) -> list[Keypoints]:
