@@ -237,7 +237,7 @@ def finish_run(
         checks=history.checks,
         losses=history.losses + more.losses,
         worst=[(shown[index].name, float(scores[index])) for index in worst],
-        unlabelled=sequel and sequel.result,
+        unlabelled=more if sequel else None,
     )
     plan.model.training = report.summary()
     guessed = sequel.sightings.fingerprints if sequel and more.rounds else None

@@ -110,11 +110,11 @@ def train(
     media = None
     if unlabelled:
         media = Unlabelled(listed(unlabelled), _known(given, split), inspections, recipe.unlabelled_limit, seed)
-    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, inspections, media and media.count)
+    plan = make_plan(split, recipe, init, choices, steps, minutes, seed, inspections, media.count if media else None)
     require_memory(plan, ranks.device)
     settings = plan.settings(inspections) | {"processes": ranks.count, "unlabelled": media and media.digest()}
     trainer = Trainer(plan, ranks, out, ranks.default_workers() if workers is None else workers)
-    sequel = media and SelfTrainer(trainer, media, lambda: _detector(detector, ranks))
+    sequel = SelfTrainer(trainer, media, lambda: _detector(detector, ranks)) if media else None
     left_out = sum(map(len, labels)) - sum(map(len, usable)) + split.copies
     predicted = sum(dataset.predicted_animals for dataset in given)
 

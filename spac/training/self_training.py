@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from tqdm import tqdm
 
@@ -20,7 +19,7 @@ from spac.inference.predictor import BoxFinder
 from spac.training import checkpoints, teacher, validation
 from spac.training.learner import copied
 from spac.training.plan import Plan
-from spac.training.splits import Split, sample_for_scoring
+from spac.training.splits import Split, sample_for_scoring, usable
 from spac.training.trainer import Trainer
 from spac.training.unlabelled import Sightings, Unlabelled
 from spac.training.validation import Validation
@@ -146,7 +145,9 @@ class SelfTrainer:
         self.result.seconds += took
         guesses = Keypoints(plan.split.skeleton, **{name: values.numpy() for name, values in saved.items()})
         sure = teacher.surest(guesses, 1 - (1 - plan.recipe.trusted_share) ** (number + 1))
-        return tuple(replace(animals[n], keypoints=sure.take([n])) for n in np.flatnonzero(sure.labelled.any(axis=1)))
+        return tuple(
+            replace(animals[n], keypoints=sure.take([n])) for n, any_sure in enumerate(usable(sure)) if any_sure
+        )
 
     def _round(self, number: int, taught: tuple[Record, ...], seconds: float) -> Plan:
         plan, recipe, total = self.plan, self.plan.recipe, self.plan.unlabelled_steps

@@ -36,6 +36,7 @@ from spac.models.config import ModelConfig
 log = logging.getLogger(__name__)
 
 _FRAMES_A_SECOND = 5  # closer ones add nothing
+_UNSTATED_SECONDS = 60  # taken from a video that does not say how long it is
 _MOST_ANIMALS = 3  # of a picture, the surest first, so that one herd does not fill the run
 _SMALLEST_SIDE = 48  # pixels
 _LABEL_SUFFIXES = (".json", ".csv", ".slp")
@@ -76,7 +77,7 @@ class Sightings:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Sightings":
         animals = [_record(name, _Encoded(jpeg.numpy().tobytes(), name), box) for name, jpeg, box in state["animals"]]
-        return cls(**state | {"animals": animals, "fingerprints": state["fingerprints"].numpy()})
+        return cls(animals, state["pictures"], state["skipped"], state["fingerprints"].numpy())
 
 
 class Unlabelled:
@@ -101,7 +102,7 @@ class Unlabelled:
         self.count = int(min(most, offers.sum()))
         if offers.sum() > most:
             log.info("Taking %d of the %d unlabelled photos and frames.", most, offers.sum())
-        counts = rng.multivariate_hypergeometric(offers, self.count) if files else []
+        counts = rng.multivariate_hypergeometric(offers, self.count) if files else offers
         self._chosen = [(files[index], int(counts[index])) for index in rng.permutation(len(files)) if counts[index]]
 
     def digest(self) -> str:
@@ -183,7 +184,8 @@ def _frames_offered(file: MediaFile) -> int:
         return 1
     if header is None:
         return 1
-    return math.ceil((header.frames or 60 * header.rate) * min(1, _FRAMES_A_SECOND / header.rate))
+    rate = float(header.rate)
+    return math.ceil((header.frames or _UNSTATED_SECONDS * rate) * min(1, _FRAMES_A_SECOND / rate))
 
 
 def _pictures_of(file: MediaFile, count: int) -> Iterator[Record]:
