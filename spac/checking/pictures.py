@@ -35,7 +35,9 @@ class Inspection:
 
 
 @dataclass(frozen=True)
-class _Loaded:
+class LoadedPicture:
+    """An encoded picture in memory."""
+
     content: bytes
     name: str
 
@@ -76,7 +78,9 @@ def picture_problems(records: Sequence[Record], inspections: Sequence[Inspection
 def inspect(record: Record) -> Inspection:
     try:
         # A file is refused by its header before all of it is read, whereas other sources are slow to read twice.
-        source = record.image if isinstance(record.image, Path) else _Loaded(record.image.read_bytes(), record.name)
+        source = (
+            record.image if isinstance(record.image, Path) else LoadedPicture(record.image.read_bytes(), record.name)
+        )
         size = read_header(source).size
         grey = read_thumbnail(source, (_THUMBNAIL, _THUMBNAIL)).mean(axis=2).astype(np.uint8)
         return Inspection(size, digest=hashlib.sha256(source.read_bytes()).digest(), thumbnail=grey)

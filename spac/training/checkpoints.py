@@ -23,7 +23,7 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
     """Record the run's settings, or make sure that they are those of the run already there."""
     path, text = out / SETTINGS_FILE, json.dumps(settings, indent=1)
     # A run that stopped before it saved anything has nothing to lose.
-    if not any((out / name).exists() for name in (CHECKPOINT_FILE, WEIGHTS_FILE, REPORT_FILE)):
+    if not any((out / name).exists() for name in (CHECKPOINT_FILE, ROUNDS_FOLDER, WEIGHTS_FILE, REPORT_FILE)):
         write_whole(path, text)
     theirs = read_json(path)
     if changed := [name for name, value in json.loads(text).items() if theirs.get(name) != value]:

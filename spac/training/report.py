@@ -240,7 +240,7 @@ def finish_run(
         unlabelled=more if sequel else None,
     )
     plan.model.training = report.summary()
-    guessed = sequel.sightings.fingerprints if sequel and more.rounds else None
+    guessed = sequel.cutouts.fingerprints if sequel and more.rounds else None
     plan.model.fingerprints = joined(plan.model.fingerprints, fingerprints(seen, inspections.of(seen)), guessed)
     plan.model.save(out)
     report = replace(report, weights_digest=file_digest(out / WEIGHTS_FILE).hex())

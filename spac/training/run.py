@@ -113,6 +113,7 @@ def train(
     plan = make_plan(split, recipe, init, choices, steps, minutes, seed, inspections, media.count if media else None)
     require_memory(plan, ranks.device)
     settings = plan.settings(inspections) | {"processes": ranks.count, "unlabelled": media and media.digest()}
+    settings["detector"] = Path(detector).name if isinstance(detector, str | Path) else None
     trainer = Trainer(plan, ranks, out, ranks.default_workers() if workers is None else workers)
     sequel = SelfTrainer(trainer, media, lambda: _detector(detector, ranks)) if media else None
     left_out = sum(map(len, labels)) - sum(map(len, usable)) + split.copies
@@ -132,6 +133,8 @@ def train(
         length = " or ".join(f"{n:g} {unit}" for n, unit in ((all_steps, "steps"), (minutes, "minutes")) if n)
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
         try:
+            if sequel:
+                sequel.find_animals()
             if split.training:
                 trainer.run()
             if sequel:

@@ -21,7 +21,7 @@ from spac.training.learner import copied
 from spac.training.plan import Plan
 from spac.training.splits import Split, sample_for_scoring, usable
 from spac.training.trainer import Trainer
-from spac.training.unlabelled import Sightings, Unlabelled
+from spac.training.unlabelled import Cutouts, Unlabelled
 from spac.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -79,16 +79,19 @@ class SelfTrainer:
         self.seen: set[Record] = set()  # labelled pictures that the kept rounds drew
         self.taught: tuple[Record, ...] = ()  # the animals that the last teacher labelled
 
+    def find_animals(self) -> None:
+        """The first thing to do, so that a detector that cannot load, or finds nothing, costs no training."""
+        allowed = _FINDING_TIME * 60 * (self.plan.unlabelled_minutes or math.inf)
+        found, seconds = self._kept("animals", lambda: self._find(allowed).to_state())
+        self.cutouts = cutouts = Cutouts.from_state(found)
+        self.result = SelfTraining(cutouts.pictures, len(cutouts.animals), cutouts.skipped, seconds=seconds)
+
     def run(self) -> None:
         """Start or resume. A round that leaves the model worse on the labels is undone, and is the last."""
-        plan, ranks, live = self.plan, self.ranks, self.trainer.learner.live
+        plan, ranks, result, live = self.plan, self.ranks, self.result, self.trainer.learner.live
         allowed = 60 * (plan.unlabelled_minutes or math.inf)
-        found, seconds = self._kept("animals", lambda: self._find(_FINDING_TIME * allowed).to_state())
-        self.sightings = sightings = Sightings.from_state(found)
-        self.result = result = SelfTraining(sightings.pictures, len(sightings.animals), sightings.skipped)
-        result.seconds = seconds
         start = self._guard()
-        for number in range(plan.rounds if sightings.animals else 0):
+        for number in range(plan.rounds):
             earlier, share = copied(live), (allowed - result.seconds) / (plan.rounds - number)
             if not (taught := self._teach(number, _TEACHING_TIME * share)):
                 log.warning("The model is sure of no point in the unlabelled pictures, so it cannot learn from them.")
@@ -107,10 +110,9 @@ class SelfTrainer:
             result.points = sum(int(record.keypoints.labelled.sum()) for record in taught)
             self.seen |= student.seen()
             self.taught = taught
-        if not result.rounds and not plan.split.training and not result.undone:
+        if not (result.rounds or result.undone or plan.split.training):
             raise SpacError(
-                f"There is nothing to learn from: {result.animals} animals were found, and {result.skipped} pictures "
-                "were skipped as held out, repeated or unreadable. Add labels, or try another --detector."
+                "The model is sure of too little here to teach itself. Label a few photos with `spac label`."
             )
 
     def _kept(self, name: str, work: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], float]:
@@ -125,14 +127,20 @@ class SelfTrainer:
 
         return self.ranks.on_first(once)
 
-    def _find(self, seconds: float) -> Sightings:
+    def _find(self, seconds: float) -> Cutouts:
         log.info("Finding the animals in %d unlabelled pictures.", self.unlabelled.count)
         pictures = _within(seconds, self.unlabelled.pictures())
-        return self.unlabelled.sight(pictures, self.detector(), self.plan.model.config)
+        found = self.unlabelled.cut_out(pictures, self.detector(), self.plan.model.config)
+        if not found.animals:
+            raise SpacError(
+                f"No animal was found in the unlabelled pictures, of which {found.skipped} were skipped as labelled, "
+                "held out or unreadable. Give other pictures or another --detector, or leave out --unlabelled."
+            )
+        return found
 
     def _teach(self, number: int, seconds: float) -> tuple[Record, ...]:
         """The animals with the points that the model is now surest of. Each round trusts it with more of them."""
-        plan, animals = self.plan, self.sightings.animals
+        plan, animals = self.plan, self.cutouts.animals
 
         def guess_all() -> dict[str, Any]:
             log.info("Round %d of %d: labelling %d animals.", number + 1, plan.rounds, len(animals))

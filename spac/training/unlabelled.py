@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from spac.checking.pictures import COPY_RESEMBLANCE, Inspection, appearance, inspect
+from spac.checking.pictures import COPY_RESEMBLANCE, Inspection, LoadedPicture, appearance, inspect
 from spac.core.arrays import Array
 from spac.core.cropping import Surroundings, box_to_crop, move_points
 from spac.core.dataset import Record
@@ -43,21 +43,7 @@ _LABEL_SUFFIXES = (".json", ".csv", ".slp")
 
 
 @dataclass(frozen=True)
-class _Encoded:
-    """A picture that exists only in memory."""
-
-    content: bytes
-    name: str
-
-    def read_bytes(self) -> bytes:
-        return self.content
-
-    def __str__(self) -> str:
-        return self.name
-
-
-@dataclass(frozen=True)
-class Sightings:
+class Cutouts:
     """The animals that were found. Each is cut out with its surroundings, so no large photo or video is read twice."""
 
     animals: list[Record]  # one box each
@@ -75,8 +61,10 @@ class Sightings:
         return vars(self) | {"animals": animals, "fingerprints": torch.from_numpy(self.fingerprints)}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Sightings":
-        animals = [_record(name, _Encoded(jpeg.numpy().tobytes(), name), box) for name, jpeg, box in state["animals"]]
+    def from_state(cls, state: dict[str, Any]) -> "Cutouts":
+        animals = [
+            _record(name, LoadedPicture(jpeg.numpy().tobytes(), name), box) for name, jpeg, box in state["animals"]
+        ]
         return cls(animals, state["pictures"], state["skipped"], state["fingerprints"].numpy())
 
 
@@ -120,7 +108,7 @@ class Unlabelled:
                     yield None
                 bar.update(count)
 
-    def sight(self, pictures: Iterable[Record | None], detector: BoxFinder, config: ModelConfig) -> Sightings:
+    def cut_out(self, pictures: Iterable[Record | None], detector: BoxFinder, config: ModelConfig) -> Cutouts:
         """Find the animals in some of `pictures()`, and cut them out for a model of this config."""
         known = self._inspections.of(self._known)
         looks = np.array([appearance(seen) for seen in known]).reshape(-1, len(appearance(Inspection())))
@@ -140,9 +128,9 @@ class Unlabelled:
             if any(_shows_the_same(self._known[n], known[n], boxes / np.tile(image.shape[1::-1], 2)) for n in alike):
                 skipped += 1
             elif len(boxes := boxes[boxes[:, 2:].max(axis=1) >= _SMALLEST_SIDE][:_MOST_ANIMALS]):
-                animals += [_cut_out(picture.name, image, box, config) for box in boxes]
+                animals += [_cutout(picture.name, image, box, config) for box in boxes]
                 prints.append(fingerprints([picture], [seen]))
-        return Sightings(animals, len(prints), skipped, joined(*prints))
+        return Cutouts(animals, len(prints), skipped, joined(*prints))
 
 
 def _record(name: str, image: ImageSource, *boxes: Sequence[float] | Array) -> Record:
@@ -196,7 +184,7 @@ def _pictures_of(file: MediaFile, count: int) -> Iterator[Record]:
     every = max(1, int(header.frames // count if header.frames else header.rate // _FRAMES_A_SECOND))
     for frame in islice(read_timed_frames(file.path, every), count):
         name = f"{file.name}/{frame.number}"
-        yield _record(name, _Encoded(encode_image(frame.image), name))
+        yield _record(name, LoadedPicture(encode_image(frame.image), name))
 
 
 def _shows_the_same(known: Record, seen: Inspection, boxes: Array) -> bool:
@@ -210,7 +198,7 @@ def _shows_the_same(known: Record, seen: Inspection, boxes: Array) -> bool:
     return bool(((centres >= boxes[:, :2]) & (centres <= boxes[:, :2] + boxes[:, 2:])).all(axis=-1).any())
 
 
-def _cut_out(name: str, image: Array, box: Array, config: ModelConfig) -> Record:
+def _cutout(name: str, image: Array, box: Array, config: ModelConfig) -> Record:
     near = Surroundings.of(image, box_to_crop(box, config.crop_size, config.padding), config.crop_size)
     start, end = move_points(near.to_patch, np.array([box[:2], box[:2] + box[2:]]))
-    return _record(name, _Encoded(encode_image(near.patch), name), [*start, *(end - start)])
+    return _record(name, LoadedPicture(encode_image(near.patch), name), [*start, *(end - start)])

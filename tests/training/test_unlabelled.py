@@ -34,7 +34,7 @@ def detector(images):
 
 def sighted(sources, known=(), most=100, find=detector):
     media = Unlabelled(sources, known, Inspections(), most, seed=0)
-    return media.sight(media.pictures(), find, TINY)
+    return media.cut_out(media.pictures(), find, TINY)
 
 
 def write_video(path, records, rate=5):
@@ -127,7 +127,7 @@ def test_with_no_labels_the_model_keeps_its_keypoints_and_knows_the_pictures(tmp
     assert (tmp_path / "a/report/unlabelled.jpg").exists() and not (tmp_path / "a/checkpoint-rounds").exists()
     assert json.loads((tmp_path / "a/config.json").read_text())["training"]["unlabelled_pictures"] == 4
     assert spac.train(out=tmp_path / "a", steps=4, detector=detector, **options) == report
-    with pytest.raises(SpacError, match="nothing to learn from: 0 animals"):
+    with pytest.raises(SpacError, match="No animal was found"):
         spac.train(out=tmp_path / "b", detector=lambda _: [np.empty((0, 4))], **options)
     with pytest.raises(SpacError, match="needs an animal pose model"):
         spac.train(out=tmp_path / "c", **options | {"init": "none"})
