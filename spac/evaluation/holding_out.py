@@ -144,7 +144,9 @@ def _same_scene(records: Sequence[Record], inspections: Inspections) -> list[Pai
 
 
 def video_of(record: Record) -> str | None:
-    """The name of the video that a picture is a frame of, with no suffix, where its own name or its path tells."""
+    """The name of the video that a picture is a frame of, with no suffix, where its labels, name or path tell."""
+    if record.video:
+        return PurePosixPath(record.video).stem
     found = _FRAME.search(record.name) or (isinstance(record.image, Path) and _FRAME.search(record.image.as_posix()))
     return found[found.lastindex or 0] if found else None
 

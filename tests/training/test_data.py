@@ -122,6 +122,13 @@ def test_whole_videos_and_folders_are_held_out(tmp_path, pattern):
     assert (len(held), len({one.id % 3 for one in held.records}), split.related) == (4, 1, set())
 
 
+def test_labels_may_state_each_frame_s_video(tmp_path):
+    data = dots(tmp_path, 12)
+    data = replace(data, records=tuple(replace(one, video=f"clip{one.id % 3}.mp4") for one in data.records))
+    [held] = split_data([data], Recipe(), 0).validation
+    assert (len(held), len({one.video for one in held.records})) == (4, 1)
+
+
 def test_frames_of_the_only_video_are_said_not_to_be_held_out(tmp_path):
     split = split_data([renamed(dots(tmp_path, 12), "labeled-data/clip/img{}.png".format)], Recipe(), 0)
     assert len(split.related) == len(split.validation[0]) == 2
