@@ -13,6 +13,7 @@ _HOMES = {
     "prior": "synthesis.prior_building",
     "rig": "synthesis.rig_preview",
     "pick": "labelling.picking",
+    "label": "ui.editor.launch",
     "train": "training.run",
     "starter": "starter_recipe",
     "predict": "inference.prediction",

@@ -23,6 +23,7 @@ VERBS = {  # each with its module and its summary
     "prior": ("synthesis", "learn a pose prior, or plot one"),
     "rig": ("synthesis", "preview how a rigged glTF animal is read"),
     "pick": ("labelling", "choose the pictures most worth labelling, and propose their keypoints"),
+    "label": ("labelling", "pick pictures, then correct their keypoints and train in a browser"),
     "train": ("training", "train a keypoint model"),
     "starter": ("training", "rebuild the bundled starter model"),
     "predict": ("inference", "find keypoints in photos and videos"),

@@ -1,6 +1,8 @@
 """The options of `pick` and `label`."""
 
 import argparse
+import signal
+import sys
 from typing import Any
 
 import spac
@@ -25,3 +27,17 @@ def _add_picking_arguments(parser: argparse.ArgumentParser) -> None:
 
 def pick(**options: Any) -> None:
     print(spac.pick(**options).to_text())
+
+
+def label_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("media", nargs="*", metavar="MEDIA", help="as for `spac pick`; without it, the project opens as it is")
+    _add_picking_arguments(parser)
+    add("--port", type=int, help="default: the first free one from 7860")
+    add("--host", metavar="ADDRESS", help="0.0.0.0 lets everyone on your network edit (default: this machine only)")
+    add("--no-browser", dest="browser", action="store_false", help="only print the address")
+
+
+def label(**options: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a training run is stopped too
+    spac.label(**{"browser": sys.stdout.isatty()} | options)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 log = logging.getLogger(__name__)
 
+RUN_FILE = "spac-run.json"  # in a folder from the moment that training starts
 COPY_MARK = ".spac-copy"  # holds how many levels up a folder's original lies, and so names no path
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
-from spac.core.folders import find_files
+from spac.core.folders import RUN_FILE, find_files
 from spac.core.splits import TEST, TRAIN, VALIDATION, split_in, split_role
 from spac.formats import cvat, deeplabcut, yolo
 from spac.formats.notes import Notes
@@ -52,12 +52,16 @@ def read_project(folder: Path, read_file: FileReader, notes: Notes) -> Dataset |
 
 def _label_files(folder: Path, notes: Notes) -> list[Path]:
     """The files that may hold labels. An .h5 file with a CSV file beside it is the same table again."""
-    found = find_files(folder, skip=lambda inner: inner.name.startswith(_DEEPLABCUT_COPIES), report=notes.say)
+    found = find_files(folder, skip=_is_training_output, report=notes.say)
     files = [
         path for path in found if _kind(path) is not None and path.name not in (yolo.PICTURE_LIST, cvat.LABEL_SETUP)
     ]
     twins = {path.with_suffix(".h5") for path in files if path.suffix == ".csv"}
     return [path for path in files if path not in twins and (_kind(path) or yolo.recognises(path))]
+
+
+def _is_training_output(folder: Path) -> bool:
+    return folder.name.startswith(_DEEPLABCUT_COPIES) or (folder / RUN_FILE).exists()
 
 
 def _kind(path: Path) -> int | None:

@@ -10,6 +10,7 @@ from typing import Any
 import spac.models
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
+from spac.core.folders import RUN_FILE
 from spac.core.skeleton import OPENMONKEY
 from spac.core.sources import Sources, listed
 from spac.formats import read_dataset, write_dataset, write_predictions
@@ -20,7 +21,8 @@ from spac.formats.parquet.manifest import CARD, MANIFEST, PREVIEW, species_and_s
 from spac.formats.privacy import without_local_paths
 from spac.hub.model_card import model_card
 from spac.hub.repository import Files, Repository
-from spac.models.config import CONFIG_FILE, FORMAT_VERSION, RUN_FILE, WEIGHTS_FILE
+from spac.labelling.project import is_project
+from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE
 from spac.synthesis.preview import preview_jpeg, preview_records
 
 log = logging.getLogger(__name__)
@@ -75,7 +77,7 @@ def push(
 def dataset_files(source: Path, repo_id: str, terms: Terms, scratch: Path) -> Files:
     """Labels of any other format are first converted in `scratch`, which strips their photos' metadata."""
     if not (source / MANIFEST).is_file():
-        for note in write_dataset(read_dataset(source), "hub", scratch / "converted"):
+        for note in write_dataset(_labels(source), "hub", scratch / "converted"):
             log.warning(note)
         source = scratch / "converted"
     stored = open_folder(source)
@@ -86,6 +88,17 @@ def dataset_files(source: Path, repo_id: str, terms: Terms, scratch: Path) -> Fi
         PREVIEW: preview_jpeg(preview_records(stored)),
         CARD: dataset_card(stored.manifest, repo_id, terms, preview=True, challenge=list(challenge)).encode(),
     }
+
+
+def _labels(source: Path) -> Dataset:
+    """Of a labelling project, only what a person has accepted."""
+    dataset = read_dataset(source)
+    if not (is_project(source) and dataset.predicted_animals):
+        return dataset
+    if not (accepted := dataset.without_predictions()).records:
+        raise SpacError(f"{source} holds only proposals. Accept some with `spac label` first.")
+    log.warning("Pictures left out, as their proposals are not accepted: %d.", len(dataset) - len(accepted))
+    return accepted
 
 
 def _challenge_files(stored: StoredDataset, scratch: Path) -> dict[str, Path]:

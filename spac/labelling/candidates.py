@@ -1,6 +1,7 @@
 """Pictures worth a closer look, drawn lazily from all over the photos and videos, however many there are."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 _FRAMES = 1000  # the most places at which one video is looked at
+_PATIENCE = 50  # a video that gives this many near-copies in a row has nothing more to show
 _THUMBNAIL = (32, 32)
 _CHANGE = 14  # of 255. Some part of a thumbnail must change this much: a small animal's move does, and noise does not
 
@@ -45,14 +47,22 @@ class _Encoded:
 def candidates(files: Sequence[MediaFile], taken: Iterable[PictureSource], seed: int) -> Iterator[Candidate]:
     """Photos and frames by turns, in random order, less those that look like an earlier one or one that is `taken`."""
     shuffled = [files[index] for index in stream(seed, 0, "candidates").permutation(len(files))]
-    photos = (Candidate(file.path, file.name, {"source": file.name}) for file in shuffled if not file.is_video)
-    frames = _by_turns([_frames(file, seed) for file in shuffled if file.is_video])
     seen = [thumbnail for thumbnail in map(_thumbnail, taken) if thumbnail is not None]
-    for candidate in _by_turns([photos, frames]):
-        thumbnail = _thumbnail(candidate.image)
-        if thumbnail is not None and all(abs(thumbnail - other).max() >= _CHANGE for other in seen):
-            seen.append(thumbnail)
-            yield candidate
+
+    def new(offered: Iterable[Candidate], patience: float) -> Iterator[Candidate]:
+        misses = 0
+        for candidate in offered:
+            thumbnail, misses = _thumbnail(candidate.image), misses + 1
+            if thumbnail is not None and all(abs(thumbnail - other).max() >= _CHANGE for other in seen):
+                seen.append(thumbnail)
+                misses = 0
+                yield candidate
+            elif misses >= patience:
+                return
+
+    photos = (Candidate(file.path, file.name, {"source": file.name}) for file in shuffled if not file.is_video)
+    videos = [new(_frames(file, seed), _PATIENCE) for file in shuffled if file.is_video]
+    return _by_turns([new(photos, math.inf), _by_turns(videos)])
 
 
 def _by_turns(streams: Sequence[Iterator[Item]]) -> Iterator[Item]:

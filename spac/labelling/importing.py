@@ -8,19 +8,33 @@ import numpy as np
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
+from spac.core.folders import find_files
 from spac.core.images import read_header
 from spac.formats.notes import Notes
 from spac.formats.privacy import without_metadata
 from spac.formats.readers import read_quietly
 from spac.inference.media import is_labels
-from spac.labelling.project import HIGHEST_SCORE, IMPORTED, LOWEST_SCORE, SETTLED, Instance, Point, Project
+from spac.labelling.project import (
+    HIGHEST_SCORE,
+    IMPORTED,
+    LABELS_FILE,
+    LOWEST_SCORE,
+    SETTLED,
+    Instance,
+    Point,
+    Project,
+    is_project,
+)
 
 log = logging.getLogger(__name__)
 
 
 def holds_labels(source: str | Path) -> bool:
-    """Whether this is a label file, or a folder with labels. Predictions left among photos do not make it one."""
+    """Whether this is a label file or a folder of labels. Predictions or projects among photos do not make it one."""
     if Path(source).is_dir() and not is_labels(source):
+        projects = [path.parent for path in find_files(Path(source)) if path.name == LABELS_FILE and is_project(path)]
+        if set(projects) - {Path(source)}:
+            return False
         with suppress(SpacError):
             return any(record.keypoints.labelled.any() for record in read_quietly(source).without_predictions().records)
     return is_labels(source)

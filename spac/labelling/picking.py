@@ -150,8 +150,11 @@ class Picker:
         portraits = [_portrait(read_image(path), box) for path, box in held]
         shortlist: list[tuple[Candidate, list[Box]]] = []
         places = _SHORTLIST * count
+        if not any(file.is_video for file in self.files):
+            places = min(places, len(self.files))
         with tqdm(total=places, desc="Comparing", unit="picture", leave=False, disable=None) as bar:
             for candidate in islice(candidates(self.files, paths, self.seed), _LOOKS * places):
+                on_progress(len(shortlist) / places)
                 image = read_image(candidate.image)
                 boxes: list[Box] = list(map(tuple, self.detector([image])[0].round(2).tolist()))
                 if not boxes or _has_twin(portrait := _portrait(image, boxes[0]), portraits):
@@ -160,7 +163,6 @@ class Picker:
                 shortlist.append((candidate, boxes))
                 features.append(_features(proposer, candidate.image, boxes[0]))
                 bar.update()
-                on_progress(len(shortlist) / places)
                 if len(shortlist) == places:
                     break
         if not shortlist:

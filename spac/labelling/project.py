@@ -68,6 +68,7 @@ class Entry:
     instances: dict[int, Instance] = field(default_factory=dict)  # by annotation id
     accepted: bool = False
     extras: Json = field(default_factory=dict)  # the image's other fields, such as its split and source
+    deleted: dict[int, Instance] = field(default_factory=dict)  # not saved: undoing brings back their species and ids
 
     @property
     def waits(self) -> bool:
@@ -96,8 +97,10 @@ class Project:
             self._catch_up()
             try:
                 yield
-                write_whole(self.folder / LABELS_FILE, json.dumps(self._to_coco(), allow_nan=False))
-                self.version = self._file_version()
+                path, content = self.folder / LABELS_FILE, json.dumps(self._to_coco(), allow_nan=False).encode()
+                if self.version is None or not path.exists() or content != path.read_bytes():
+                    write_whole(path, content)
+                    self.version = self._file_version()
             except BaseException:
                 self.version = None
                 self._catch_up()
@@ -188,6 +191,14 @@ class Project:
             "images": images,
             "annotations": annotations,
         }
+
+
+def is_project(path: Path) -> bool:
+    """Whether this is a project's folder or its label file, told from that file's first bytes."""
+    if not (file := path / LABELS_FILE if path.is_dir() else path).is_file():
+        return False
+    with file.open("rb") as stream:
+        return _MARK.encode() in stream.read(256)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from spac.core.errors import SpacError
 
 CONFIG_FILE, WEIGHTS_FILE, FORMAT_VERSION = "config.json", "model.safetensors", 1
-RUN_FILE = "spac-run.json"  # in a folder from the moment that training starts
 NO_WEIGHTS = "none"
 LARGEST_SIZE = 1024
 

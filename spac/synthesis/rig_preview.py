@@ -74,11 +74,16 @@ def leave_preview(file: str | Path, folder: str | Path) -> RigReport:
     return _write(fitted, written)
 
 
-def preview_sheet(animal: Animal) -> Array:
-    """The animal at rest and in mid-stride with its keypoints, and once with its joints."""
+def stride_pose() -> Pose:
+    """A pose in which all four legs can be told apart."""
     angles = np.zeros((len(JOINTS), 3))
     angles[[JOINT_INDEX[joint] for joint in _STRIDE], FLEXION] = list(_STRIDE.values())
-    rest, stride = Pose.rest(), Pose(angles)
+    return Pose(angles)
+
+
+def preview_sheet(animal: Animal) -> Array:
+    """The animal at rest and in mid-stride with its keypoints, and once with its joints."""
+    rest, stride = Pose.rest(), stride_pose()
     views = {
         "at rest, left side (blue)": (rest, 180, 0, False),
         "at rest, from the front": (rest, -90, 5, False),
@@ -90,8 +95,11 @@ def preview_sheet(animal: Animal) -> Array:
     return contact_sheet([sketch(animal, *view) for view in views.values()], list(views), columns=3, tile=_TILE)
 
 
-def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints: bool = False) -> Array:
-    """A plain picture that needs no OpenGL: dots of skin, far ones first. At azimuth 0 we see the right side."""
+def bare_sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float) -> tuple[Array, Array, Array]:
+    """A plain picture that needs no OpenGL, with the pixels of its (K, 2) anchors and (J, 2) joints.
+
+    It is made of dots of skin, far ones first. At azimuth 0 we see the right side.
+    """
     transforms = joint_transforms(animal.joints, pose)
     view = Rotation.from_euler("yx", (azimuth, elevation), degrees=True).as_matrix()
     vertices = skin(animal.vertices, animal.weights, transforms) @ view.T
@@ -108,14 +116,20 @@ def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints:
     spots = (project(points[order]).astype(int)[:, None] + [(0, 0), (1, 0), (0, 1)]).reshape(-1, 2)
     image = np.full((_TILE, _TILE, 3), (120, 135, 150), np.uint8)
     image[spots[:, 1], spots[:, 0]] = colors[order].repeat(3, axis=0)
+    anchors = project(skin(animal.anchors.points, animal.anchors.weights, transforms) @ view.T)
+    return image, anchors, project(skin(animal.joints, np.eye(len(JOINTS)), transforms) @ view.T)
 
+
+def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints: bool = False) -> Array:
+    """`bare_sketch` with the keypoints drawn on it, or the joints."""
+    image, anchors, joint_places = bare_sketch(animal, pose, azimuth, elevation)
     if joints:
-        spots = project(skin(animal.joints, np.eye(len(JOINTS)), transforms) @ view.T).astype(int).tolist()
+        spots = joint_places.astype(int).tolist()
         for spot, parent in zip(spots, PARENTS, strict=True):
             cv2.line(image, spot, spots[max(parent, 0)], (255, 255, 255), 1, cv2.LINE_AA)
             cv2.circle(image, spot, 3, (255, 60, 60), cv2.FILLED, cv2.LINE_AA)
         return image
-    xy = project(skin(animal.anchors.points, animal.anchors.weights, transforms) @ view.T)[None]
+    xy = anchors[None]
     keypoints = Keypoints(SKELETONS["both"], xy, np.full(xy.shape[:2], VISIBLE), np.array([[0, 0, _TILE, _TILE]]) * 0.6)
     return draw_keypoints(image, keypoints.on(OPENMONKEY if animal.plan == "primate" else AP10K))
 

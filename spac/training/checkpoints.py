@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from spac.core.errors import SpacError
+from spac.core.folders import RUN_FILE
 from spac.core.outputs import file_digest, write_whole
-from spac.models.config import CONFIG_FILE, RUN_FILE, WEIGHTS_FILE
+from spac.models.config import CONFIG_FILE, WEIGHTS_FILE
 
 log = logging.getLogger(__name__)
 

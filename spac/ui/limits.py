@@ -2,11 +2,15 @@
 
 UPLOAD_BYTES = 50 * 2**20
 FILES = 16  # at a time
-REQUEST_BYTES = 64 * 2**10  # of any request but an upload
+REQUEST_BYTES = 64 * 2**10  # of any request but an upload or an edit
+EDIT_BYTES = 512 * 2**10
 PHOTO_PIXELS = 52_000_000
 VIDEO_PIXELS = 4096 * 2160
 VIDEO_FRAMES, VIDEO_RATE = 48, 6  # frames predicted in all, and for each second
 ANIMALS = 12  # in one picture
+
+PROJECT_PICTURES, PROJECT_KEYPOINTS, PROJECT_VIDEO_FRAMES = 24, 64, 1800  # of a visitor's labelling project
+OPEN_PROJECTS, BUSY_PROJECTS = 32, 8  # kept in memory, and waiting for the model
 
 HERD = 4
 SAMPLE_NUMBER = 999_999

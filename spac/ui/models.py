@@ -35,6 +35,10 @@ class Models:
     def names(self) -> list[str]:
         return list(self._sources)
 
+    def offer(self, name: str, folder: Path) -> None:
+        """Put a newly trained model before the others."""
+        self._sources = {name: str(folder)} | self._sources
+
     def load(self) -> None:
         """Load what the operator named, so that a mistake stops the start, and the detector for the first visitor."""
         for name, source in self._sources.items():

@@ -2,10 +2,12 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
-from spac.ui import dataset_tab, generate_tab, predict_tab, script_calls
+from spac.ui import dataset_tab, editor, generate_tab, predict_tab, script_calls
+from spac.ui.editor.desk import Desk
 from spac.ui.stages import Stages
 
 STYLESHEET, SCRIPT = Path(__file__).with_name("page.css"), Path(__file__).with_name("page.js")
@@ -18,16 +20,34 @@ _HEADER = """
 """
 
 
-def build_page(stages: Stages) -> gr.Blocks:
+def build_page(stages: Stages, desk: Desk) -> gr.Blocks:
     with gr.Blocks(title="SPAC", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(_HEADER, elem_id="masthead")
         with gr.Tab("Predict", id="predict"):
             predicting = predict_tab.build(stages)
+        with gr.Tab("Label", id="label"):
+            editor.build(desk)
         with gr.Tab("Generate", id="generate"):
             generating = generate_tab.build(stages)
         with gr.Tab("Dataset", id="dataset"):
             making = dataset_tab.build(stages.cache)
         script_calls.build(stages, generating, predicting, making)
+    return page
+
+
+def build_labelling_page(stages: Stages, desk: Desk) -> gr.Blocks:
+    """What `spac label` opens. It waits for no render, and Predict offers each model as it is trained."""
+
+    def menu() -> Any:
+        return gr.update(choices=stages.models.names, value=stages.models.names[0], visible=True)
+
+    with gr.Blocks(title="SPAC", analytics_enabled=False, fill_width=True) as page:
+        gr.HTML(_HEADER, elem_id="masthead")
+        with gr.Tab("Label", id="label"):
+            editor.build(desk)
+        with gr.Tab("Predict", id="predict") as tab:
+            model, _ = predict_tab.build(stages, with_examples=False)
+        tab.select(menu, None, model, api_visibility="private", show_progress="hidden")
     return page
 
 

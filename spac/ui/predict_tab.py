@@ -43,7 +43,7 @@ _TERMS = note(
 )
 
 
-def build(stages: Stages) -> list[Any]:
+def build(stages: Stages, with_examples: bool = True) -> list[Any]:
     """Gives the controls that follow the files: the model and the whole-frame box."""
     models, store = stages.models, stages.cache
 
@@ -54,6 +54,8 @@ def build(stages: Stages) -> list[Any]:
 
     @cache
     def examples(model: str) -> tuple[str, str]:
+        if not with_examples:
+            return "", ""
         slides = []
         for scene in EXAMPLES:
             sample = stages.sample(replace(scene, size=_EXAMPLE_SIZE))

@@ -15,6 +15,7 @@ from spac.ui.cache import Cache
 
 _UPLOAD = "/gradio_api/upload"
 _CALL = re.compile(r"/gradio_api/(queue/join|cancel|reset|call/\w+)/?")
+_EDITOR = re.compile("/gradio_api/component_server/?")
 _FILE = re.compile(r"/gradio_api/file[=/](.*)", re.DOTALL)
 _UNUSED = re.compile(r"/gradio_api/(proxy=|deep_link|custom_component)")
 _FORM_BYTES = 4096  # the headers round an uploaded file
@@ -43,9 +44,11 @@ class RequestFilter:
         if route == _UPLOAD:
             await run_in_threadpool(self._cache.sweep)
             return _bounded(receive, limits.UPLOAD_BYTES + _FORM_BYTES)
-        if not _CALL.fullmatch(route):
+        # Only JSON, as any site's form can send the other types to a server on the user's own machine.
+        is_editor = _EDITOR.fullmatch(route) and Request(scope).headers.get("content-type") == "application/json"
+        if not (is_editor or _CALL.fullmatch(route)):
             raise HTTPException(403, "This app does not offer that.")
-        body = await Request(scope, _bounded(receive, limits.REQUEST_BYTES)).body()
+        body = await Request(scope, _bounded(receive, limits.EDIT_BYTES if is_editor else limits.REQUEST_BYTES)).body()
         try:
             json.loads(body, object_hook=self._check_object)
         except (ValueError, RecursionError) as error:

@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,9 +16,10 @@ from spac.core.errors import SpacError
 from spac.synthesis.workers import RenderPool, default_workers
 from spac.ui import limits
 from spac.ui.cache import Cache
+from spac.ui.editor.desk import Desk, OwnProject
 from spac.ui.hosting import default_host
 from spac.ui.models import Models
-from spac.ui.page import SCRIPT, STYLESHEET, build_page, theme
+from spac.ui.page import SCRIPT, STYLESHEET, build_labelling_page, build_page, theme
 from spac.ui.request_filter import RequestFilter
 from spac.ui.stages import Stages
 from spac.ui.styles import Styles
@@ -43,14 +44,21 @@ def check_address(host: str | None, port: int | None) -> None:
 
 @contextmanager
 def serving(
-    styles: Styles, models: Models, *, host: str | None = None, port: int | None = None, browser: bool = False
+    styles: Styles,
+    models: Models,
+    *,
+    host: str | None = None,
+    port: int | None = None,
+    browser: bool = False,
+    own: OwnProject | None = None,
 ) -> Iterator[gr.Blocks]:
     """The running page. Afterwards no worker and no visitor's file is left."""
     with ExitStack() as stack:
         cache = stack.enter_context(_swept_cache())
         pool = stack.enter_context(RenderPool(min(max(1, default_workers() // 2), _MOST_WORKERS)))
-        log.info("Making the first examples...")
-        page = build_page(Stages(pool, styles, models, cache))
+        desk = stack.enter_context(closing(Desk(models, cache, own)))
+        log.info("Opening the editor..." if own else "Making the first examples...")
+        page = (build_labelling_page if own else build_page)(Stages(pool, styles, models, cache), desk)
         page.queue(max_size=limits.QUEUE, api_open=False)
         stack.callback(page.close, verbose=False)
         page.launch(

@@ -10,8 +10,10 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import OPENMONKEY
 from spac.formats import read_dataset, write_dataset
 from spac.formats.parquet.dataset import write_parquet
+from spac.labelling.edits import Edit, apply_edit
 from tests.fake_samples import SECRET, fake_dataset, fake_photos, run_snippet
 from tests.hub.stand_in import Repo
+from tests.labelling.projects import correction, dot_project
 
 ID = "owner/animals"
 KEY = ("dataset", ID)
@@ -176,3 +178,13 @@ def test_mistakes_get_one_line_and_make_no_repository(hub, photos, monkeypatch, 
 def test_an_unknown_id_is_named(hub):
     with pytest.raises(SpacError, match="owner/absent"):
         read_dataset("owner/absent")
+
+
+def test_a_project_is_pushed_without_its_proposals(hub, tmp_path, capsys):
+    project, truth = dot_project(tmp_path / "project", 3)
+    assert main(["push", str(project.folder), "animals"]) == 1
+    assert "only proposals" in capsys.readouterr().err
+    apply_edit(project, Edit(**correction(truth.records[1], 2)))
+    assert main(["push", str(project.folder), "animals"]) == 0
+    [record] = read_dataset(ID).records
+    np.testing.assert_array_equal(record.keypoints.xy, truth.records[1].keypoints.xy)

@@ -65,7 +65,9 @@ def test_copies_empty_pictures_and_damaged_files_are_not_picked(tmp_path, model,
 
     assert len(pick(photos, photos / "project", model, detector=detector).added) == 2
     assert "damaged.jpg" in caplog.text and "Only 2 of 10" in caplog.text
+    accept_by_hand(photos / "project")
     assert pick(photos, photos / "project", model, detector=detector).added == ()
+    assert pick(photos, tmp_path / "other", model, detector=detector).waiting == 2  # not a copy of those labels
 
 
 def test_the_detector_sees_few_of_many_frames(tmp_path, model):
