@@ -209,6 +209,7 @@ def test_a_visitor_labels_by_touch(browser, page, tmp_path):
             for kind, places in zip(("touchStart", "touchMove", "touchEnd"), (*steps, ()), strict=True):
                 points = [{"x": x, "y": y, "id": id} for id, (x, y) in enumerate(places)]
                 screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+                tab.wait_for_timeout(200)  # Chromium takes a quick swipe for a fling, and ignores the tap after it
 
         (x, y), width = on_screen(tab, SPOT), tab.locator("#photo").bounding_box()["width"]
         tab.get_by_role("button", name="Click through").tap()
@@ -219,6 +220,7 @@ def test_a_visitor_labels_by_touch(browser, page, tmp_path):
         tab.get_by_role("button", name="nose").tap()
         touch([(x + 60, y - 50)], [on_screen(tab, SPOT)])
         tab.get_by_role("button", name="Accept").tap()
+        expect(tab.locator("#progress")).to_have_text("1 of 1 accepted")
         settle(tab)
 
         tab.reload()
