@@ -14,7 +14,8 @@ from spac.formats.skeletons import MAX_KEYPOINTS, build_skeleton
 from spac.labelling.project import SETTLED, Box, Entry, Instance, Point, Project
 
 _Id = Annotated[int, Field(gt=0, lt=2**53)]  # what JavaScript can hold
-_Flag, _Score = Annotated[int, Field(ge=UNLABELLED, le=VISIBLE)], Annotated[float, Field(ge=0, le=SETTLED)]
+_Flag = Annotated[int, Field(ge=UNLABELLED, le=VISIBLE)]
+_Score = Annotated[float, Field(ge=0, le=SETTLED)]
 _Name = Annotated[str, Field(max_length=80)]
 _SMALLEST_SIDE = 2.0  # of a box, in pixels
 
@@ -72,7 +73,7 @@ def _change(project: Project, entry: Entry, id: int, change: InstanceEdit, accep
         if id not in entry.instances:
             if id in project.instance_ids():
                 raise SpacError("That animal belongs to another picture.")
-            entry.instances[id] = entry.deleted.pop(id, None) or Instance(box, species=project.species)
+            entry.instances[id] = entry.deleted.pop(id, Instance(box, species=project.species))
             entry.accepted = False
         entry.instances[id].box = box
     instance = entry.instances[id]

@@ -99,7 +99,7 @@ function drawButtons() {
   const ids = animalIds(), seen = ids.filter((id) => chosen.seen.has(id)).length;
   $("[data-action=accept] span").textContent =
     chosen.mode === "box" ? "Add a box here"
-    : unseenAnimal() ? `Next animal, ${seen + 1} of ${ids.length}`
+    : unseenAnimal() ? `Next animal ${seen + 1}/${ids.length}`
     : store.picture.accepted ? "Accepted" : "Accept";
   $("[data-action=accept]").classList.toggle("done", store.picture.accepted && chosen.mode !== "box");
   $("#caption").textContent = store.picture.name.split("/").pop();
