@@ -3,7 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,12 +16,14 @@ from PIL import Image
 from spac.benchmarks.plain_loop import pictures_a_second
 from spac.benchmarks.resnet import ResNetBaseline
 from spac.conversion import convert
-from spac.core.dataset import Dataset
+from spac.core.cropping import scale_then_shift, warp
+from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import find_images, read_image
 from spac.formats import read_dataset
 from spac.inference import Detector, predict
 from spac.inference.detector import DETECTOR
+from spac.inference.video import VideoWriter, read_frames
 from spac.models import load_model
 from spac.synthesis.generation import generate
 from spac.synthesis.scenes import SceneSettings
@@ -33,9 +37,9 @@ _SPECIES = ("zebra", "rhino")
 
 
 def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, dict[str, float]]:
-    """Items a second for `generate`, `train`, `predict` and `photo`. `count` renders set the size of every job.
+    """Items a second for `generate`, `train`, `predict`, `photo` and `video`. `count` renders set the size of every job.
 
-    With a folder of `photos`, the last job takes some of those in place of renders.
+    With a folder of `photos`, the `photo` job takes some of those in place of renders.
     """
     if count < 16:
         raise SpacError("--count must be 16 or more.")
@@ -53,6 +57,7 @@ def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, di
         pictures, wanted = own or find_images(folder / "coco"), count // 16
         spread = pictures[:: max(1, len(pictures) // wanted)][:wanted]
         speeds["photo"] = _photo(spread, baseline, folder / "photos.json")
+        speeds["video"] = _video(renders.records[0], baseline, folder, frames=count // 4)
     return {
         job: {"ours": round(ours, 3), "baseline": round(theirs, 3), "ratio": round(ours / theirs, 2)}
         for job, (ours, theirs) in speeds.items()
@@ -120,4 +125,21 @@ def _photo(photos: list[Path], baseline: ResNetBaseline, out: Path) -> Speeds:
     return (
         _rate(len(photos), lambda: predict(photos, out=out, model=model, detector=detector)),
         _rate(len(photos), lambda: stock_run(photos)),
+    )
+
+
+def _video(render: Record, baseline: ResNetBaseline, folder: Path, frames: int) -> Speeds:
+    """A render that drifts across a 720p clip. Ours goes from the file to a CSV; the baseline is given the boxes."""
+    log.info("Timing video.")
+    clip, image = folder / "clip.mp4", render.load().image
+    scale, shifts = 720 / len(image), np.linspace((0, 0), (min(8 * frames, 560), 0), frames)
+    with closing(VideoWriter(clip, Fraction(30))) as writer:
+        for number, shift in enumerate(shifts):
+            writer.write(warp(image, scale_then_shift(scale, shift), (1280, 720)), number / 30)
+    boxes = [render.keypoints.boxes * scale + np.pad(shift, (0, 2)) for shift in shifts]
+    model, detector = load_model(), Detector()
+    predict(clip, out=folder / "warm.csv", model=model, detector=detector, max_frames=1)
+    return (
+        _rate(frames, lambda: predict(clip, out=folder / "clip.csv", model=model, detector=detector)),
+        _rate(frames, lambda: list(map(baseline.predict, read_frames(clip), boxes))),
     )

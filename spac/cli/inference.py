@@ -30,6 +30,8 @@ def predict_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-pose-score", type=float, metavar="SCORE", help="drop boxes with less sure keypoints; 0 keeps all (0.3)")
 
     add = parser.add_argument_group("videos").add_argument
+    add("--report", metavar="DIR", help="also chart each track's path, speed, joint angles and footfalls")
+    add("--angle", dest="angles", action="append", metavar="A,B,C", help="for the report, at B (elbows and knees)")
     add("--raw", action="store_true", help="each frame's own answer: no choosing over time, smoothing or bridging")
     add("--every", type=int, metavar="N", help="predict one frame in N")
     add("--detect-every", type=int, metavar="N", help="look for newcomers in one predicted frame in N (twice a second)")

@@ -1,7 +1,7 @@
 """`spac predict`: keypoints for photos, folders, videos or a label file."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -13,11 +13,13 @@ from spac.formats import read_skeleton
 from spac.formats.annotations import UNKNOWN_SPECIES
 from spac.formats.sleap import require_sleap_io
 from spac.inference.detector import DETECTOR, FAST_SIZES, MIN_SCORE, SIZES, Detector, whole_frames
+from spac.inference.gait import choose_angles
 from spac.inference.journal import open_journal
 from spac.inference.media import read_inputs
 from spac.inference.overlays import draw_overlays, place_overlays
 from spac.inference.pictures import Sampling, predict_inputs
 from spac.inference.predictor import BoxFinder, Predictor
+from spac.inference.report import place_reports, write_reports
 from spac.inference.results import Results, output_files
 from spac.inference.sightings import MIN_POSE_SCORE
 from spac.inference.status import Prediction
@@ -35,6 +37,8 @@ def predict(
     format: str | None = None,
     keypoints: str | Path | None = None,
     overlays: str | Path | None = None,
+    report: str | Path | None = None,
+    angles: Sequence[str] = (),
     fast: bool = False,
     device: str | None = None,
     overwrite: bool = False,
@@ -67,6 +71,8 @@ def predict(
         format: "coco", "csv", "deeplabcut", "sleap" or "openmonkey"; by default told from the suffix of `out`.
         keypoints: A skeleton's name or file. Only its keypoints are written, in its order.
         overlays: A folder for copies of the photos and videos with the skeletons drawn on them.
+        report: A folder for charts and tables of each track's path, speed, joint angles and footfalls.
+        angles: The report's angles, each as "A,B,C" with the joint in the middle; by default the elbows and knees.
         fast: Skip the mirrored pass, give the detector one small look, and interpolate between ten frames a second.
         device: "cpu", "cuda" or "mps", for the networks that are loaded here; by default the best one.
         overwrite: Replace outputs that were edited, or hold other inputs. Overlays still replace only overlays.
@@ -94,6 +100,8 @@ def predict(
     out, sources = Path(out), listed(inputs)
     format, sampling = _choose_format(out, format), Sampling(every, detect_every, max_frames, fast, raw)
     _check_numbers(animals, min_pose_score, frame_rate)
+    if angles and report is None:
+        raise SpacError("--angle chooses the angles of a report. Add --report DIR.")
     if out.resolve() in [Path(source).resolve() for source in sources]:
         raise SpacError(f"{out} is an input. Choose another --out.")
     work = read_inputs(sources, split, skeleton, keep_boxes=not (detect or whole_frame))
@@ -101,8 +109,9 @@ def predict(
     with open_journal(out, overwrite) as journal, ExitStack() as locks:
         journal.claim(work, list(output_files(work, out, format)))
         drawn = {} if overlays is None else place_overlays(work, Path(overlays), journal)
-        if overlays is not None:
-            locks.enter_context(locked(Path(overlays)))
+        reported = {} if report is None else place_reports(work, Path(report), journal)
+        for folder in {Path(folder).resolve() for folder in (overlays, report) if folder is not None}:
+            locks.enter_context(locked(folder))
 
         if isinstance(model, str | Path):
             model = load_model(model, device)
@@ -113,6 +122,7 @@ def predict(
             detector = Detector(detector, sizes=sizes, min_score=min_box_score, classes=detector_classes, device=device)
         predictor = Predictor(model, detector, not fast, min_pose_score, animals)
         written = model.skeleton if keypoints is None else _subset(keypoints, model.skeleton)
+        joints = choose_angles(written, angles)
         results = Results(journal, predictor, written, species, raw, frame_rate)
 
         journal.begin([model] if detector is whole_frames else [model, detector], (sampling, min_pose_score, animals))
@@ -127,6 +137,8 @@ def predict(
             raise SpacError("No input could be read, so nothing was written.")
         prediction = results.write(work, out, format)
         journal.tidy()
+        if report is not None:
+            write_reports(reported, Path(report), results, joints)
         draw_overlays(drawn, results, every)
     return prediction
 

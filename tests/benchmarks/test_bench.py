@@ -18,7 +18,7 @@ def test_a_folder_with_no_photos_is_refused_before_any_timing(tmp_path, capsys):
 def test_every_job_is_reported_beside_its_baseline(capsys):
     assert main(["bench", "--count", "16", "--json"]) == 0
     speeds = json.loads(capsys.readouterr().out)
-    assert list(speeds) == ["generate", "train", "predict", "photo"]
+    assert list(speeds) == ["generate", "train", "predict", "photo", "video"]
     assert all(0 < speed[side] < math.inf for speed in speeds.values() for side in ("ours", "baseline"))
 
 
