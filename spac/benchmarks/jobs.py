@@ -37,7 +37,7 @@ _SPECIES = ("zebra", "rhino")
 
 
 def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, dict[str, float]]:
-    """Items a second for `generate`, `train`, `predict`, `photo` and `video`. `count` renders set the size of every job.
+    """Items a second for `generate`, `train`, `predict`, `photo` and `video`. `count` renders set each job's size.
 
     With a folder of `photos`, the `photo` job takes some of those in place of renders.
     """

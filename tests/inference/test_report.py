@@ -19,7 +19,7 @@ TRUNK, STRIDE = 200, 240
 
 
 def walk(times, touchdowns, duty, frequency, pan=0.0, ease=0.5):
-    """(T, 17, 2) pixels, from the side. The camera keeps up with the animal if `pan` is 1, and feet start gently if `ease` is."""
+    """(T, 17, 2) pixels, from the side. At 1, `pan` keeps up with the animal, and `ease` lifts feet with no jerk."""
     body = STRIDE * frequency * times
     xy = np.zeros((len(times), len(AP10K), 2))
     xy[..., 0] = body[:, None] + [150, 150, 170, 110, -120, *[TRUNK / 2] * 6, *[-TRUNK / 2] * 6]
