@@ -27,7 +27,8 @@ _OUTGROWN = 0.08  # of its size: a box that the keypoints move this far is looke
 _SAME_BOX = 0.5
 _REACH = 0.5  # boxes grow by this share on each side, so that a fast animal still meets its track
 _MIN_NEARNESS = 0.05
-_MIN_LIKENESS = 0.8  # the cosine between two appearances of one animal
+# The cosine between appearances. Two animals of one kind give 0.8 to 0.9, and one animal gives more.
+_MIN_LIKENESS, _SURE_LIKENESS = 0.8, 0.92
 _LIKENESS_WEIGHT = 10.0
 
 
@@ -174,8 +175,9 @@ class Follower:
         expected = np.reshape([track.expected(time) for track in tracks], (-1, 4))
         nearness = box_overlaps(boxes, expected) + box_overlaps(_grown(boxes), _grown(expected))
         likeness = np.reshape([[track.likeness(one) for track in tracks] for one in sightings], nearness.shape)
-        # An animal in just the right place is the same one, though it turns or steps into the shade.
-        possible = (nearness >= _MIN_NEARNESS) & ((likeness >= _MIN_LIKENESS) | (nearness >= 2 * _SAME_BOX))
+        # The further an animal is from where it was expected, the more it must look the same.
+        needed = np.interp(box_overlaps(boxes, expected), (0, _SAME_BOX, 1), (_SURE_LIKENESS, _MIN_LIKENESS, 0))
+        possible = (nearness >= _MIN_NEARNESS) & (likeness >= needed)
         known = dict(best_pairs(possible * (nearness + _LIKENESS_WEIGHT * likeness.clip(min=0))))
         crowded = (box_overlaps(boxes, expected) > 0.1).sum(axis=1) > 1
         most, found = self._predictor.animals, list[Sighting]()
