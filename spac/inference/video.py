@@ -248,6 +248,7 @@ def _seconds(stream: Any) -> float:
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     import av
+    from av import FFmpegError  # by name, since a half-read video may be closed after its module is gone
 
     try:
         with path.open("rb") as file, av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as video:
@@ -259,7 +260,7 @@ def _opened(path: Path) -> Iterator[Any]:
             yield stream
     except FileNotFoundError as error:
         raise SpacError(f"The video {path} is missing.") from error
-    except (av.FFmpegError, OSError) as error:
+    except (FFmpegError, OSError) as error:
         raise SpacError(
             f"Cannot read the video {path}: it is damaged, or is not a video ({error.strerror})."
         ) from error
