@@ -8,6 +8,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from spac.core.arrays import Array
 from spac.inference.gait import Angle, Motion
 
 _MOST_CURVES = 6
@@ -17,8 +18,10 @@ def draw_charts(motion: Motion, angles: Sequence[Angle], size: tuple[int, int], 
     """A PNG of the path in a picture of this size, and of speed, keypoints, angles and footfalls against time."""
     with rc_context({"text.parse_math": False, "font.size": 9}):  # users' names stay text
         figure = Figure(figsize=(13, 11), layout="constrained")
-        layout = [["path", "speed", "speed"], *([name] * 3 for name in ("x", "y", "angles", "footfalls"))]
-        panels = figure.subplot_mosaic(layout)
+        grid = figure.add_gridspec(5, 3)
+        places = {"path": grid[0, 0], "speed": grid[0, 1:]}
+        places |= {name: grid[row, :] for row, name in enumerate(("x", "y", "angles", "footfalls"), 1)}
+        panels = {name: figure.add_subplot(place) for name, place in places.items()}
         figure.suptitle(f"{title}. Dotted stretches are doubtful.")
         _path(panels["path"], motion, size)
         panels["speed"].plot(motion.times, motion.speed, color="black")
@@ -43,12 +46,12 @@ def draw_charts(motion: Motion, angles: Sequence[Angle], size: tuple[int, int], 
 
 
 def _path(axes: Axes, motion: Motion, size: tuple[int, int]) -> None:
-    dots = axes.scatter(*motion.centre.T, c=motion.times, s=6)
+    dots = axes.scatter(motion.centre[:, 0], motion.centre[:, 1], c=motion.times, s=6)
     axes.figure.colorbar(dots, label="s")
     axes.set(xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal", title="path, px")
 
 
-def _curve(axes: Axes, motion: Motion, values: np.ndarray, points: Sequence[int], color: int, label: str) -> None:
+def _curve(axes: Axes, motion: Motion, values: Array, points: Sequence[int], color: int, label: str) -> None:
     sure = np.where(motion.doubtful[:, list(points)].any(axis=1), np.nan, values)
     axes.plot(motion.times, values, ":", color=f"C{color}", linewidth=1)
     axes.plot(motion.times, sure, color=f"C{color}", label=label)
