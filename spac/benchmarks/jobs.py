@@ -36,10 +36,12 @@ Speeds = tuple[float, float]  # ours and the baseline's, in items a second
 _SPECIES = ("zebra", "rhino")
 
 
-def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, dict[str, float]]:
+def bench(
+    *, count: int = 256, photos: str | Path | None = None, device: str | None = None
+) -> dict[str, dict[str, float]]:
     """Items a second for `generate`, `train`, `predict`, `photo` and `video`. `count` renders set each job's size.
 
-    With a folder of `photos`, the `photo` job takes some of those in place of renders.
+    With a folder of `photos`, the `photo` job takes some of those in place of renders. Both sides run on `device`.
     """
     if count < 16:
         raise SpacError("--count must be 16 or more.")
@@ -49,7 +51,7 @@ def bench(*, count: int = 256, photos: str | Path | None = None) -> dict[str, di
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         speeds = {"generate": _generate(folder / "renders", count)}
-        renders, baseline = read_dataset(folder / "renders"), ResNetBaseline()
+        renders, baseline = read_dataset(folder / "renders"), ResNetBaseline(device)
         renders = replace(renders, records=tuple(record for record in renders.records if len(record.keypoints)))
         speeds["train"] = _train(renders, baseline, folder / "run", steps=max(1, count // 32))
         convert(folder / "renders", to="coco", out=folder / "coco")
@@ -83,8 +85,8 @@ def _train(renders: Dataset, baseline: ResNetBaseline, out: Path, steps: int) ->
         Recipe(readout_crops=0, validation_share=0, validation_limit=1),
         list(renders.records[: Recipe.batch_size]),
     )
-    train(renders, out=out / "warm", steps=1, recipe=recipe)
-    report = train(renders, out=out / "timed", steps=steps, recipe=recipe)
+    train(renders, out=out / "warm", steps=1, recipe=recipe, device=str(baseline.device))
+    report = train(renders, out=out / "timed", steps=steps, recipe=recipe, device=str(baseline.device))
     baseline.step(batch)
     return report.crops / report.seconds, _rate(
         steps * len(batch), lambda: [baseline.step(batch) for _ in range(steps)]
@@ -93,7 +95,7 @@ def _train(renders: Dataset, baseline: ResNetBaseline, out: Path, steps: int) ->
 
 def _predict(folder: Path, baseline: ResNetBaseline) -> Speeds:
     log.info("Timing prediction.")
-    model, records = load_model(), read_dataset(folder / "renders").split("validation").records
+    model, records = load_model(device=baseline.device), read_dataset(folder / "renders").split("validation").records
     crops, first = sum(len(record.keypoints) for record in records), records[0]
     model.predict([first.load().image], [first.keypoints.boxes])
     baseline.predict(first.load().image, first.keypoints.boxes)
@@ -110,7 +112,8 @@ def _photo(photos: list[Path], baseline: ResNetBaseline, out: Path) -> Speeds:
     from transformers import pipeline
 
     log.info("Timing whole photos.")
-    model, detector, stock = load_model(), Detector(), pipeline("object-detection", DETECTOR)
+    model, detector = load_model(device=baseline.device), Detector(device=str(baseline.device))
+    stock = pipeline("object-detection", DETECTOR, device=baseline.device)
 
     def stock_run(paths: list[Path]) -> None:
         for image in map(read_image, paths):
@@ -137,7 +140,7 @@ def _video(render: Record, baseline: ResNetBaseline, folder: Path, frames: int) 
         for number, shift in enumerate(shifts):
             writer.write(warp(image, scale_then_shift(scale, shift), (1280, 720)), number / 30)
     boxes = [render.keypoints.boxes * scale + np.pad(shift, (0, 2)) for shift in shifts]
-    model, detector = load_model(), Detector()
+    model, detector = load_model(device=baseline.device), Detector(device=str(baseline.device))
     predict(clip, out=folder / "warm.csv", model=model, detector=detector, max_frames=1)
     return (
         _rate(frames, lambda: predict(clip, out=folder / "clip.csv", model=model, detector=detector)),

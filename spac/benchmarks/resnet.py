@@ -15,9 +15,9 @@ _SIZE, _KEYPOINTS = (256, 256), 17
 class ResNetBaseline:
     """ResNet-50 and one deconvolution, in float32 at 256 px."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: str | None = None) -> None:
         backbone = timm.create_model("resnet50", num_classes=0, global_pool="", output_stride=16)
-        self.device = choose_device()
+        self.device = choose_device(device)
         self.network = nn.Sequential(backbone, nn.ConvTranspose2d(2048, _KEYPOINTS, 3, 2)).to(self.device)
         self.optimizer = torch.optim.AdamW(self.network.parameters(), 1e-4)
 

@@ -101,6 +101,7 @@ def compare_arguments(parser: argparse.ArgumentParser) -> None:
     add("--backbone", metavar="NAME", help="as in `spac train` (default: dinov2-small)")
     add("--decoder", metavar="NAME", help="as in `spac train`")
     add("--weights", metavar="ID_OR_DIR", help="the pretrained backbone, as in `spac train`")
+    add("--device", help="cpu, cuda or mps (default: the best one here)")
 
 
 def compare(*, as_json: bool = False, **options: Any) -> None:
@@ -111,6 +112,7 @@ def compare(*, as_json: bool = False, **options: Any) -> None:
 def bench_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=int, metavar="N", help="renders to make; the other jobs scale with it (256)")
     parser.add_argument("--photos", metavar="DIR", help="time the photo job on your own photos, not on renders")
+    parser.add_argument("--device", help="cpu, cuda or mps, for both sides (default: the best one here)")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
 
 

@@ -52,6 +52,7 @@ def compare(
     steps: int = 700,
     seed: int = 0,
     workers: int | None = None,
+    device: str | None = None,
 ) -> Comparison:
     """Train on real photos, on each synthetic set and on both, and score every model on the same real photos.
 
@@ -77,6 +78,7 @@ def compare(
         steps: Training steps for every model.
         seed: Decides the renders, the test photos and the training.
         workers: Rendering processes.
+        device: Where networks run: "cpu", "cuda" or "mps". By default the best one here.
 
     Returns:
         A row for each model, with PCK@0.05 in percent and its gain over the real photos alone.
@@ -97,7 +99,7 @@ def compare(
         sets = given_sets(listed(synthetic))
     else:
         scene = {"species": species, "animal": animal, "count": count, "seed": seed, "workers": workers}
-        sets = paper_sets(out / "data", real, scene, styles, diffusion_model)
+        sets = paper_sets(out / "data", real, scene, styles, diffusion_model, device)
     if not out.exists() or not any(out.iterdir()):
         result.save()
 
@@ -106,7 +108,7 @@ def compare(
     for dataset in datasets.values():
         shared = shared_skeleton(shared, dataset.skeleton)
     training = {"backbone": backbone, "weights": weights, "decoder": decoder, "steps": steps, "seed": seed}
-    trials = _Trials(out / "models", tested, shared, training)
+    trials = _Trials(out / "models", tested, shared, training | {"device": device})
     for name, set_name, with_real in _planned_rows(sets):
         if set_name in reasons:
             result.rows.append(Row(name, not_run=reasons[set_name]))
@@ -114,7 +116,7 @@ def compare(
             data = [real] * with_real + ([datasets[set_name]] if set_name else [])
             result.rows.append(trials.run(name, data))
         result.save()
-    result.plot = _plot(trials.folder(REAL_ONLY), tested, datasets, out / PLOT_FILE)
+    result.plot = _plot(trials.folder(REAL_ONLY), tested, datasets, out / PLOT_FILE, device)
     result.save()
     return result
 
@@ -161,7 +163,7 @@ class _Trials:
 
     def run(self, name: str, data: list[Dataset]) -> Row:
         report = train(data, out=self.folder(name), init="none", **self._training)
-        model, records = load_model(self.folder(name)), self._test.records
+        model, records = load_model(self.folder(name), self._training["device"]), self._test.records
         found = Keypoints.concatenate([record.keypoints for record in predict_dataset(model, self._test)])
         hits = pck(found, self._truth.on(self._shared))
         row = Row(name, break_down_records(hits, records), steps=report.steps)
@@ -175,8 +177,8 @@ class _Trials:
         return replace(row, gain=break_down_records(gains, records).mean)
 
 
-def _plot(model_folder: Path, real: Dataset, synthetic: dict[str, Dataset], path: Path) -> Path:
-    model = load_model(model_folder)  # it has seen none of these pictures
+def _plot(model_folder: Path, real: Dataset, synthetic: dict[str, Dataset], path: Path, device: str | None) -> Path:
+    model = load_model(model_folder, device)  # it has seen none of these pictures
     assert isinstance(model, PoseModel)
     features = {name: describe_animals(model, dataset) for name, dataset in synthetic.items()}
     plot_embedding(describe_animals(model, real), features, path)

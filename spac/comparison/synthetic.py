@@ -36,6 +36,7 @@ def paper_sets(
     scene: Mapping[str, Any],
     styles: Sequence[str] | None,
     diffusion_model: str | Path | None,
+    device: str | None,
 ) -> list[SyntheticSet]:
     """Plain renders with the prior's poses and with uniform ones, then the first of these in each other style.
 
@@ -44,7 +45,9 @@ def paper_sets(
     from spac.synthesis.generation import generate
 
     settings = [
-        StyleSettings(style=style, diffusion_model=diffusion_model if style in DIFFUSION_STYLES else None)
+        StyleSettings(
+            style=style, diffusion_model=diffusion_model if style in DIFFUSION_STYLES else None, device=device
+        )
         for style in dict.fromkeys(styles or STYLES)
     ]
     skeleton = max(("ap10k", "openmonkey"), key=lambda name: len(SKELETONS[name].shared_with(labels.skeleton)[0]))
@@ -75,7 +78,7 @@ def _repaint(plain: Path, out: Path, settings: StyleSettings, *, need_gpu: bool)
     from spac.synthesis.generation import stylize
 
     options = {"diffusion_model": settings.diffusion_model} if settings.diffusion_model else {}
-    return stylize(plain, out=out, style=settings.style, **options)
+    return stylize(plain, out=out, style=settings.style, device=settings.device, **options)
 
 
 def _built_in_species(labels: Dataset) -> list[str]:
