@@ -23,6 +23,7 @@ def _add_picking_arguments(parser: argparse.ArgumentParser) -> None:
     add("--whole-frame", action="store_true", help="take each picture as one animal, with no detector")
     add("--detector", metavar="DIR|HUB_ID", help="a transformers object detector (default: facebook/detr-resnet-50)")
     add("--seed", type=int, metavar="S", help="(default: 0)")
+    add("--device", help="cpu, cuda or mps (default: the best one here)")
 
 
 def pick(**options: Any) -> None:

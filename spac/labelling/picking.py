@@ -66,6 +66,7 @@ def pick(
     detector: str | Path | BoxFinder = DETECTOR,
     whole_frame: bool = False,
     seed: int = 0,
+    device: str | None = None,
 ) -> PickReport:
     """Add the most useful pictures to a labelling project, with proposed keypoints. No label is ever changed.
 
@@ -79,6 +80,7 @@ def pick(
         detector: A transformers object detector's folder or Hub id, or a function from pictures to their boxes.
         whole_frame: Take each picture as one animal, with no detector.
         seed: Decides which pictures are compared, where there are too many to compare all.
+        device: Where the networks run: "cpu", "cuda" or "mps". By default the best one here.
 
     Returns:
         The pictures that were added, and how many are accepted and waiting.
@@ -93,7 +95,7 @@ def pick(
     labels = read_dataset(sources[0], skeleton=skeleton) if are_labels else None
     files = [] if are_labels else media_outside(out, sources)
     wanted = None if are_labels or skeleton is None else read_skeleton(skeleton)
-    network = require_network(load_model(model) if isinstance(model, str | Path) else model)
+    network = require_network(load_model(model, device) if isinstance(model, str | Path) else model)
     with opened(out, wanted or default_skeleton(network)) as project:
         if wanted and wanted.keys != project.skeleton.keys:
             raise SpacError(f"{out} has other keypoints. Leave --skeleton out, and change them in `spac label`.")
@@ -102,7 +104,9 @@ def pick(
             if any(project.entry(id).waits for id in added):
                 update_proposals(project, proposer_for(project, network), added)
         else:
-            find = whole_frames if whole_frame else detector if callable(detector) else Detector(detector)
+            find = (
+                whole_frames if whole_frame else detector if callable(detector) else Detector(detector, device=device)
+            )
             added = Picker(files, find, species, seed).add_to(project, proposer_for(project, network), count)
         if not project.entries:
             raise SpacError(

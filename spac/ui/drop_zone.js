@@ -6,6 +6,7 @@ async function take(files) {
   if (!files.length) return;
   const drop = ++drops;
   const entries = [];
+  if (props.whole_tab) spac.chosen = [...files];
   element.toggleAttribute("data-uploading", true);
   for (const file of files) {
     const allowed = files.length <= props.most_files && file.size <= props.most_bytes;
@@ -24,7 +25,9 @@ element.addEventListener("change", (event) => {
   event.target.value = "";
 });
 element.addEventListener("click", (event) => {
-  if (event.target.closest(".clear")) props.value = "";
+  if (!event.target.closest(".clear")) return;
+  props.value = "";
+  if (props.whole_tab) spac.chosen = [];
 });
 
 const target = (props.whole_tab && element.closest("[role=tabpanel]")) || element;

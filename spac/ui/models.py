@@ -27,7 +27,7 @@ class Models:
                 raise SpacError(f"Two models are called {name}. Name each one, as in --model NAME={source}.")
         self._sources.setdefault("starter", "starter")
         self._detector = detector
-        self._device = "cpu" if on_zero_gpu() else device  # its GPU is lent only for painting
+        self.device = "cpu" if on_zero_gpu() else device  # its GPU is lent only for painting
         self._loaded: dict[str, Any] = {}
         self._lock = threading.Lock()
 
@@ -43,19 +43,19 @@ class Models:
         """Load what the operator named, so that a mistake stops the start, and the detector for the first visitor."""
         for name, source in self._sources.items():
             if source != "starter":
-                self._loaded[f"The model {name}"] = spac.models.load_model(source, self._device)
+                self._loaded[f"The model {name}"] = spac.models.load_model(source, self.device)
         if self._detector != DETECTOR:
-            self._loaded["The detector"] = Detector(self._detector, device=self._device)
+            self._loaded["The detector"] = Detector(self._detector, device=self.device)
         with suppress(SpacError):  # it is logged, and tried again for each visitor
             self.detector()
 
     def keypoint_model(self, name: str) -> KeypointModel:
         if name not in self.names:
             raise SpacError(f"Choose a model: {', '.join(self.names)}.")
-        return self._once(f"The model {name}", lambda: spac.models.load_model(self._sources[name], self._device))
+        return self._once(f"The model {name}", lambda: spac.models.load_model(self._sources[name], self.device))
 
     def detector(self) -> BoxFinder:
-        return self._once("The detector", lambda: Detector(self._detector, device=self._device))
+        return self._once("The detector", lambda: Detector(self._detector, device=self.device))
 
     def _once(self, title: str, load: Callable[[], Any]) -> Any:
         if title not in self._loaded:

@@ -36,6 +36,8 @@
   }
 
   window.spac = {
+    chosen: [], // the files on the first screen
+    toLabel: [], // those that the editor is to take when it next looks
     answer(ids) {
       if (!answers.has(ids[0])) answers.set(ids[0], new Answer(ids));
       return answers.get(ids[0]);
@@ -95,11 +97,12 @@
   document.addEventListener("pointermove", nameNearestPoint);
   document.addEventListener("pointerdown", nameNearestPoint);
   document.addEventListener("click", (event) => {
-    const target = event.target.closest(".thumbnail, [data-open-tab], a[download][href*='/file=']");
+    const target = event.target.closest(".thumbnail, #teach button, a[download][href*='/file=']");
     if (target?.matches(".thumbnail")) {
       choosePicture(target);
-    } else if (target?.dataset.openTab) {
-      document.querySelector(`[role=tab][data-tab-id=${target.dataset.openTab}]`).click();
+    } else if (target?.matches("#teach button")) {
+      spac.toLabel.push(...spac.chosen.splice(0));
+      document.querySelector("[role=tab][data-tab-id=label]").click();
       scrollTo(0, 0);
     } else if (target) {
       event.preventDefault();

@@ -35,7 +35,7 @@ _PITCH = """
 _TEACH = """
 <div><strong>Some points off? Teach SPAC your animal.</strong>
 <span>Correct about ten photos, and train a model of your own on a laptop.</span></div>
-<button data-open-tab="label">Start labelling →</button>
+<button>Start labelling →</button>
 """
 _TERMS = note(
     f"Of a video, about the first {limits.VIDEO_FRAMES // limits.VIDEO_RATE} seconds are used.",
@@ -85,7 +85,7 @@ def build(stages: Stages, with_examples: bool = True) -> list[Any]:
         with gr.Column(elem_id="options"):
             model = gr.Dropdown(models.names, label="Model", filterable=False, visible=len(models.names) > 1)
             whole_frame = gr.Checkbox(label="One animal fills the frame", info="For species that the detector misses.")
-            gr.HTML(_TEACH, elem_id="teach")
+            gr.HTML(_TEACH, elem_id="teach", visible=with_examples)
             gr.HTML(_TERMS)
     keep_in_step(store, Answer(predict, [files, model, whole_frame], outputs, problem, "predict"))
     return [model, whole_frame]

@@ -114,6 +114,15 @@ def test_an_answer_fades_until_it_belongs_to_the_controls(window):
     expect_current(found, "Found 2 animals.Model: starter")
 
 
+def test_the_photos_come_along_to_the_label_tab(window):
+    open_tab(window, "Predict")
+    upload(window, photo("mine.png", 1))
+    expect_current(window.locator("#found"), "Found 1 animal")
+    with window.expect_request(lambda sent: "component_server" in sent.url and "mine.png" in sent.post_data):
+        window.get_by_role("button", name="Start labelling").click()
+    expect(window.locator("#labelling")).to_be_visible()
+
+
 def test_deleted_files_are_named_without_the_servers_folders(window, served_folder):
     open_tab(window, "Predict")
     upload(window, photo("old.png", 3))

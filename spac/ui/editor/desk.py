@@ -263,6 +263,7 @@ class Desk:
             if self._training and self._training.stage == "running":
                 raise SpacError("A training run is under way.")
             arguments = [f"--init={own.init}", *(["--unlabelled", *map(str, own.media)] if unlabelled else [])]
+            arguments += [f"--device={self._models.device}"] if self._models.device else []
             self._trained, self._training = None, BackgroundTraining(session.project.folder, arguments, on_trained)
 
     def _cancel(self, session: Session) -> None:

@@ -33,6 +33,7 @@ def label(
     detector: str | Path = DETECTOR,
     whole_frame: bool = False,
     seed: int = 0,
+    device: str | None = None,
     port: int | None = None,
     host: str | None = None,
     browser: bool = False,
@@ -49,6 +50,7 @@ def label(
         detector: A transformers object detector, as a folder or Hub id.
         whole_frame: As for `pick`.
         seed: As for `pick`.
+        device: As for `pick`. Training runs there too.
         port: By default the first free one from 7860.
         host: The address to listen on. By default only this machine can reach the editor.
         browser: Open the page in a browser.
@@ -61,7 +63,7 @@ def label(
     files = media_outside(out, sources) if sources and not are_labels else []
     if count is not None and not sources:
         raise SpacError("--count needs photos or videos to pick from.")
-    models = Models([model], detector)
+    models = Models([model], detector, device)
     models.load()
     network = require_network(models.keypoint_model(name := models.names[0]))
 

@@ -54,6 +54,7 @@ async function syncForever() {
   while (element.isConnected) {
     woken = false;
     if (store.outbox.length || !store.state.terms || (!document.hidden && element.offsetParent)) await sync();
+    if (store.state.terms && spac.toLabel.length) addFiles(spac.toLabel.splice(0));
     const busy = store.state.activity || store.state.training?.stage === "running";
     if (!woken && (store.unsent || !store.outbox.length)) {
       await new Promise((resolve) => setTimeout((wake = resolve), busy ? 400 : 1500));
