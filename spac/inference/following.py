@@ -161,7 +161,8 @@ class Follower:
             seen = self._look(predictor, frame, np.reshape([[*box, track.box_score] for track, box in aims], (-1, 5)))
             tried, aims = aims, []
             for (track, box), sighting in zip(tried, seen, strict=True):
-                fitted = _within(_around(track.box + np.pad(track.shift_to(sighting), (0, 2)), sighting), frame)
+                fitted = track.box + np.pad(track.shift_to(sighting), (0, 2))
+                fitted = _within(_around(fitted, sighting) if sighting.pose_score >= SURE_POSE else fitted, frame)
                 if abs(fitted - box).max() > _OUTGROWN * sighting.size and not last_try:
                     aims.append((track, fitted))
                 elif track.likeness(sighting) >= _MIN_LIKENESS:

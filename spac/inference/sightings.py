@@ -15,6 +15,7 @@ SURE_POSE = 0.7  # a pose that scores this much is believed on its own
 
 _INSIDE, _PART = 0.8, 1 / 3  # a box that lies this far inside another, and is this much smaller, may show a part of it
 _SURE_BOX = 0.99  # a detector that is this sure has seen another animal, even if the keypoints stray to its neighbour
+_OFF_BOX = 0.15  # of its width or height
 _SAME_POINT = 0.06  # of an animal's size
 
 
@@ -44,8 +45,9 @@ class Sighting:
 
     @property
     def pose_score(self) -> float:
-        """The mean of the better half of the keypoints' scores, since the others may be hidden."""
-        return float(np.sort(np.nan_to_num(self.scores))[len(self.scores) // 2 :].mean())
+        """The mean of the better half of the scores, as the rest may be hidden. A point well off the box has none."""
+        on_box = (abs(self.xy - self.box[:2] - self.box[2:] / 2) <= (0.5 + _OFF_BOX) * self.box[2:]).all(axis=1)
+        return float(np.sort(np.where(on_box, self.scores, 0))[len(self.scores) // 2 :].mean())
 
     @property
     def credence(self) -> float:
