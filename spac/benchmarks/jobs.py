@@ -59,7 +59,8 @@ def bench(
         pictures, wanted = own or find_images(folder / "coco"), count // 16
         spread = pictures[:: max(1, len(pictures) // wanted)][:wanted]
         speeds["photo"] = _photo(spread, baseline, folder / "photos.json")
-        speeds["video"] = _video(renders.records[0], baseline, folder, frames=count // 4)
+        alone = min(renders.records, key=lambda record: len(record.keypoints))  # so that both sides see as many
+        speeds["video"] = _video(alone, baseline, folder, frames=count // 4)
     return {
         job: {"ours": round(ours, 3), "baseline": round(theirs, 3), "ratio": round(ours / theirs, 2)}
         for job, (ours, theirs) in speeds.items()
