@@ -29,6 +29,7 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add("--unlabelled-limit", type=int, metavar="N", help=f"photos and frames to take ({Recipe.unlabelled_limit})")
     add("--rounds", type=int, metavar="N", help=f"the most times that the model labels them ({Recipe.rounds})")
     add("--detector", metavar="DIR|HUB_ID", help="finds their animals, as in `spac predict`")
+    add("--whole-frame", action="store_true", help="take each as one animal, with no detector")
 
     add = parser.add_argument_group("model").add_argument
     add("--init", metavar="starter|none|DIR|HUB_ID", help="start from this pose model (default: starter, if it fits)")
@@ -55,7 +56,11 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", help="cpu, cuda or mps (default: the best one here)")
 
 
-def train(*, mirror: bool | None = None, **options: Any) -> None:
+def train(*, mirror: bool | None = None, whole_frame: bool = False, **options: Any) -> None:
+    if whole_frame:
+        from spac.inference.detector import whole_frames  # OpenCV
+
+        options["detector"] = whole_frames
     first = process_rank().number == 0
     if not first:
         logging.getLogger("spac").setLevel(logging.ERROR)

@@ -96,10 +96,11 @@ def read_frames(path: Path, every: int = 1) -> Iterator[Array]:
     return (frame.image for frame in read_timed_frames(path, every))
 
 
-def seek_frame(path: Path, number: int) -> Frame | None:
+def seek_frame(path: Path, number: int, early: int = 0) -> Frame | None:
     """The first frame from about this number on, or None past the end. It is quick however long the video is.
 
-    Numbers are worked out from times at the average rate, so they are true only where the rate is steady.
+    A frame up to `early` before it will do, which often saves decoding past a keyframe. Numbers are worked out from
+    times at the average rate, so they are true only where the rate is steady.
     """
     for lead in () if path.suffix.lower() in STACK_SUFFIXES else _LEAD_SECONDS:
         with _opened(path) as stream:
@@ -110,7 +111,7 @@ def seek_frame(path: Path, number: int) -> Frame | None:
             frames = ((round(time * rate), time, frame) for time, frame in _timed(stream, []))
             if (landed := next(frames, None)) and landed[0] <= number:
                 for reached, time, frame in chain([landed], frames):
-                    if reached >= number:
+                    if reached >= number - early:
                         size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
                         return Frame(reached, time, _as_shown(frame, size))
                 return None

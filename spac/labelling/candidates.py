@@ -79,8 +79,9 @@ def _by_turns(streams: Sequence[Iterator[Item]]) -> Iterator[Item]:
 def _frames(file: MediaFile, seed: int) -> Iterator[Candidate]:
     try:
         length = read_video_header(file.path).frames or sum(1 for _ in read_timed_frames(file.path, _FRAMES)) * _FRAMES
-        for number in stream(seed, 0, "frames").permutation(range(0, length, -(-length // _FRAMES))).tolist():
-            if frame := seek_frame(file.path, number):
+        step = -(-length // _FRAMES)
+        for number in stream(seed, 0, "frames").permutation(range(0, length, step)).tolist():
+            if frame := seek_frame(file.path, number, early=step - 1):
                 name = f"{PurePosixPath(file.name).with_suffix('')}_{frame.number:06d}"
                 place = {"video": file.name, "frame": frame.number, "time": round(frame.time, 4)}
                 yield Candidate(_Encoded(encode_image(frame.image)), name, place)

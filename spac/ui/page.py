@@ -39,7 +39,8 @@ def build_labelling_page(stages: Stages, desk: Desk) -> gr.Blocks:
     """What `spac label` opens. It waits for no render, and Predict offers each model as it is trained."""
 
     def menu() -> Any:
-        return gr.update(choices=stages.models.names, value=stages.models.names[0], visible=True)
+        model.choices = [(name, name) for name in stages.models.names]  # answers check against these, not a session's
+        return gr.update(choices=model.choices, value=stages.models.names[0], visible=True)
 
     with gr.Blocks(title="SPAC", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(_HEADER, elem_id="masthead")

@@ -91,6 +91,8 @@ def test_seeking_gives_the_frame_that_reading_does(tmp_path, name):
         frame = seek_frame(video, number)
         assert frame.number == number and (frame.image == decoded[number]).all()
     assert seek_frame(video, 60) is None
+    frame = seek_frame(video, 25, early=9)
+    assert 16 <= frame.number <= 25 and (frame.image == decoded[frame.number]).all()
 
 
 def test_each_kind_of_picture_is_chosen_before_any_kind_twice():

@@ -1,5 +1,6 @@
 """The Label tab in Chromium, with real drags. What counts is the file on the disk."""
 
+import re
 import shutil
 from unittest.mock import patch
 
@@ -187,6 +188,13 @@ def test_labelling_a_rotated_photo_on_a_desktop(browser, tmp_path):
         expect(tab.locator("#points span").first).to_have_text("<b>beak</b>")
         assert saved(project)[0]["points"]["<b>beak</b>"] == pytest.approx([*SPOT, 1], abs=1)
         assert saved(project)[0]["points"]["crest"] == [0, 0, 0]
+
+        # A model that was trained after the page was built can be used in Predict.
+        models.offer("project/1", out)
+        tab.get_by_role("tab", name="Predict").click()
+        expect(tab.get_by_label("Model")).to_have_value("project/1")
+        tab.locator("#media input[type=file]").set_input_files(tmp_path / "0-0.png")
+        expect(tab.locator("#found")).to_contain_text(re.compile("Found 1 animal|No animal was found"))
         context.close()
     assert errors == []
 

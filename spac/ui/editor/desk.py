@@ -58,8 +58,8 @@ class OwnProject:
     project: Project
     model: str  # what training starts from: its name on the page,
     init: str  # and its source
-    media: Sequence[Path]  # what the user gave, where more pictures can be picked
-    picker: Callable[[], Picker]
+    unlabelled: Sequence[str]  # the options with which `spac train` learns from the user's media, if any were given
+    picker: Callable[[], Picker]  # of that media
     any_host: bool  # whether the user chose the address to listen on
 
 
@@ -145,7 +145,7 @@ class Desk:
     def _terms(self) -> Json:
         terms = {"suffixes": sorted(IMAGE_SUFFIXES | VIDEO_SUFFIXES), "upload_bytes": limits.UPLOAD_BYTES}
         if self._own:
-            return terms | {"folder": self._own.project.folder.resolve().name, "has_media": bool(self._own.media)}
+            return terms | {"folder": self._own.project.folder.resolve().name, "has_media": bool(self._own.unlabelled)}
         return terms | {"pictures": limits.PROJECT_PICTURES, "minutes": limits.CACHE_SECONDS // 60}
 
     @_checked
@@ -262,7 +262,7 @@ class Desk:
         with self._lock:
             if self._training and self._training.stage == "running":
                 raise SpacError("A training run is under way.")
-            arguments = [f"--init={own.init}", *(["--unlabelled", *map(str, own.media)] if unlabelled else [])]
+            arguments = [f"--init={own.init}", *(own.unlabelled if unlabelled else ())]
             arguments += [f"--device={self._models.device}"] if self._models.device else []
             self._trained, self._training = None, BackgroundTraining(session.project.folder, arguments, on_trained)
 

@@ -171,7 +171,8 @@ function drawOutcome({ pck_before, pck_after, held_out, measured, findings, pict
   const tile = (src, caption) => make("figure", {}, make("img", { src, alt: "" }), make("figcaption", {}, caption));
   const pair = ([old, now, learned]) => [tile(old, "Before"), tile(now, learned ? "After, learned from" : "After")];
   $("#pairs").replaceChildren(...pictures.flatMap(pair));
-  $("#measured").textContent = measured;
+  $("#scores").classList.toggle("better", pck_after > pck_before);
+  $("#measured").textContent = `${measured} Points that you accepted without moving them favour the model before.`;
   $("#saved-in").replaceChildren("Use it with ", make("code", {}, `--model ${folder}`));
   $("#train-dialog details pre").textContent = findings;
   if (!$("dialog[open]")) toast("The training is done. Press Train to see the result.");

@@ -78,7 +78,10 @@ def label(
         pick(sources, out=out, model=network, detector=lambda images: find()(images), **options)  # type: ignore[arg-type]
     first = read_skeleton(skeleton) if skeleton and not sources else default_skeleton(network)
     with opened(out, first) as project:
-        folders = [Path(source).absolute() for source in sources if files]
-        own = OwnProject(project, name, str(model), folders, lambda: Picker(files, find(), species, seed), bool(host))
+        finding = "--whole-frame" if whole_frame else f"--detector={detector}"
+        unlabelled = [finding, *(f"--unlabelled={source}" for source in sources)] if files else []
+        own = OwnProject(
+            project, name, str(model), unlabelled, lambda: Picker(files, find(), species, seed), bool(host)
+        )
         with serving(Styles("plain"), models, host=host, port=port, browser=browser, own=own) as page:
             page.block_thread()
