@@ -158,7 +158,7 @@ class Project:
         species = {category["id"]: category["name"] for category in content["categories"]}
         entries = {}
         for image in content["images"]:
-            id, size = int(image.pop("id")), (image.pop("width"), image.pop("height"))
+            id, size = int(image.pop("id")), (int(image.pop("width")), int(image.pop("height")))
             entries[id] = Entry(image.pop("file_name"), size, accepted=True, extras=image)
         for annotation in content["annotations"]:
             entry, id = entries[annotation.pop("image_id")], int(annotation.pop("id"))

@@ -106,7 +106,7 @@ class Desk:
                     raise SpacError("This project has been deleted from the server.")
                 return {"result": {"project": None, "terms": self._terms()}}
             return {"result": getattr(self, f"_{asked.action}")(session, **asked.details), "key": key}
-        except (ValidationError, TypeError):
+        except ValidationError:
             return {"problem": "The page sent something that the server cannot use. Reload it."}
         except SpacError as error:
             return {"problem": self._cache.without_folders(str(error))}
@@ -155,17 +155,20 @@ class Desk:
         problem = self._cache.without_folders(state["problem"])
         return state | {"problem": problem, "terms": self._terms(), "training": training}
 
+    @_checked
     def _edit(self, session: Session, project: str, edit: Json, **view: Any) -> Json:
         if project == session.project.id:  # a page may outlive its server, and meet another project at the address
             session.edit(Edit.model_validate(edit), None if self._own else limits.ANIMALS)
         return self._state(session, **view)
 
+    @_checked
     def _skeleton(self, session: Session, **fields: Any) -> None:
         edit = SkeletonEdit.model_validate(fields)
         if not self._own and len(edit.names) > limits.PROJECT_KEYPOINTS:
             raise SpacError(f"A skeleton may have {limits.PROJECT_KEYPOINTS} keypoints here.")
         session.set_skeleton(edit)
 
+    @_checked
     def _skeletons(self, session: Session) -> Json:
         offered = {name: skeleton for name, skeleton in SKELETONS.items() if name != "both"} | {"bird": _BIRD}
         fields = ("names", "edges", "mirror_order")
@@ -181,6 +184,7 @@ class Desk:
         picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
         return _jpeg_url(np.array(picture))
 
+    @_checked
     def _guides(self, session: Session) -> Json:
         found = guides(session.project.skeleton)
         return {side: {"image": _jpeg_url(guide.image), "places": guide.places} for side, guide in found.items()}
@@ -266,10 +270,12 @@ class Desk:
             arguments += [f"--device={self._models.device}"] if self._models.device else []
             self._trained, self._training = None, BackgroundTraining(session.project.folder, arguments, on_trained)
 
+    @_checked
     def _cancel(self, session: Session) -> None:
         if self._training:
             self._training.cancel()
 
+    @_checked
     def _outcome(self, session: Session) -> Json | None:
         return self._trained
 
