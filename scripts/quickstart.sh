@@ -13,8 +13,9 @@ install_spac
 spac generate --species zebra --species rhino --count 64 --out data/quickstart
 spac train data/quickstart --steps 10 --out runs/quickstart
 if [ ${#inputs[@]} -gt 0 ]; then
-    spac predict "${inputs[@]}" --out runs/my-photos.csv --overlays runs/my-photos
-    echo "Your photos with their keypoints: $PWD/runs/my-photos"
+    out=$(mktemp -d runs/my-photos-XXXX)
+    spac predict "${inputs[@]}" --out "$out/keypoints.csv" --overlays "$out/drawn"
+    echo "Your photos with their keypoints: $PWD/$out/drawn"
 fi
 echo "To run spac yourself: . .venv/bin/activate"
 echo "The rendered dataset: $PWD/data/quickstart/preview.jpg"

@@ -12,7 +12,7 @@ _HOMES = {
     "stylize": "synthesis.generation",
     "prior": "synthesis.prior_building",
     "rig": "synthesis.rig_preview",
-    "pick": "labelling.picking",
+    "pick": "labelling.picker",
     "label": "ui.editor.launch",
     "train": "training.run",
     "starter": "starter_recipe",

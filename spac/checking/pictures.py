@@ -13,7 +13,7 @@ from spac.checking.report import Problem
 from spac.core.arrays import Array
 from spac.core.dataset import Record
 from spac.core.errors import SpacError
-from spac.core.images import read_header, read_thumbnail
+from spac.core.images import LoadedPicture, read_header, read_thumbnail
 from spac.core.prefetching import read_ahead
 from spac.core.splits import TRAIN, split_role
 
@@ -32,20 +32,6 @@ class Inspection:
     missing: bool = False
     digest: bytes | None = None
     thumbnail: Array | None = None  # (16, 16) uint8 grey
-
-
-@dataclass(frozen=True)
-class LoadedPicture:
-    """An encoded picture in memory."""
-
-    content: bytes
-    name: str
-
-    def read_bytes(self) -> bytes:
-        return self.content
-
-    def __str__(self) -> str:
-        return self.name
 
 
 def inspect_all(records: Sequence[Record]) -> list[Inspection]:

@@ -16,7 +16,7 @@ from spac.core.seeds import stream
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
 from spac.core.splits import TRAIN, split_role
-from spac.evaluation.holding_out import Inspections, accepted_labels, copies_of, held_out_split, hold_out, related_to
+from spac.evaluation.groups import Inspections, accepted_labels, copies_of, held_out_split, hold_out, related_to
 from spac.evaluation.scoring import break_down_records, can_be_scaled, only_labelling, shared_skeleton
 from spac.formats import read_dataset
 from spac.inference import predict_dataset

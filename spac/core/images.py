@@ -44,6 +44,20 @@ class ImageSource(Protocol):
 
 
 @dataclass(frozen=True)
+class LoadedPicture:
+    """An encoded picture in memory."""
+
+    content: bytes
+    name: str
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class ImageHeader:
     """What a picture says of itself before its pixels are decoded."""
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from spac.core.errors import SpacError
+
 log = logging.getLogger(__name__)
 
 Sources = str | Path | Sequence[str | Path]
@@ -59,3 +61,8 @@ def hub_hint(source: str | Path) -> str:
     """A sentence for the error about a missing path that could be a Hub id too, with a space before it."""
     could_be = _BARE_ID.fullmatch(str(source)) and Path(source).suffix.lower() not in _FILE_SUFFIXES
     return f" If you mean the repository on the Hugging Face Hub, write hf://{source}." if could_be else ""
+
+
+def require_existing(sources: Sequence[str | Path]) -> None:
+    if missing := [source for source in sources if not Path(source).exists()]:
+        raise SpacError(f"There is no file or folder {missing[0]}.")

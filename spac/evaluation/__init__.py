@@ -16,7 +16,7 @@ from spac.core.errors import SpacError
 from spac.core.images import read_header
 from spac.core.skeleton import OPENMONKEY
 from spac.evaluation.fingerprints import are_among, fingerprints
-from spac.evaluation.holding_out import accepted_labels, held_out
+from spac.evaluation.groups import accepted_labels, held_out
 from spac.evaluation.matching import match_pictures, named_after
 from spac.evaluation.report import Evaluation
 from spac.evaluation.scoring import can_be_scaled, score, shared_skeleton
@@ -121,9 +121,9 @@ def _run(source: str | Path, truth: Dataset, fast: bool, device: str | None) -> 
     model = load_model(source, device) if isinstance(source, str | Path) else source
     shared_skeleton(truth.skeleton, model.skeleton)  # refuses strangers before the slow part
     predicted = Dataset(model.skeleton, tuple(predict_dataset(model, truth, flip_test=not fast)))
-    if not isinstance(model, PoseModel) or model.fingerprints is None:
+    if not isinstance(model, PoseModel) or model.learned_pictures is None:
         return predicted, np.zeros(len(truth), bool)
-    return predicted, are_among(fingerprints(truth.records, inspect_all(truth.records)), model.fingerprints)
+    return predicted, are_among(fingerprints(truth.records, inspect_all(truth.records)), model.learned_pictures)
 
 
 def _pck_of(pictures: Array, truth: Dataset, predicted: Dataset, threshold: float) -> float | None:

@@ -18,10 +18,10 @@ from spac.core.keypoints import HIDDEN, UNLABELLED, VISIBLE
 from spac.core.skeleton import Skeleton, canonical_name
 from spac.core.splits import split_in
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble
-from spac.formats.grouping import Point, animal_of, box_around, group_points, upright_box
 from spac.formats.notes import Notes
 from spac.formats.picture_copies import copy_pictures, file_name, note_losses
 from spac.formats.picture_paths import forward_slashes, locate
+from spac.formats.shapes import NamedPoint, animal_of, box_around, group_points, upright_box
 from spac.formats.skeletons import skeleton_of_names
 from spac.formats.text_files import read_bytes, read_text
 
@@ -142,12 +142,12 @@ def _is_proposal(shape: Element) -> bool:
     return ticked.strip().lower() == "true" and shape.get("source") not in ("manual", "semi-auto")
 
 
-def _points(shape: Element, proposed: bool) -> Iterator[Point]:
+def _points(shape: Element, proposed: bool) -> Iterator[NamedPoint]:
     flag = UNLABELLED if shape.get("outside") == "1" else HIDDEN if shape.get("occluded") == "1" else VISIBLE
     score = float(_attribute(shape, _SCORE) or 1) if proposed else None
     for pair in shape.attrib["points"].split(";"):
         x, y = map(float, pair.split(","))
-        yield Point(shape.attrib["label"].strip(), (x, y), flag, score, _group(shape))
+        yield NamedPoint(shape.attrib["label"].strip(), (x, y), flag, score, _group(shape))
 
 
 def _box(shape: Element) -> Array:

@@ -12,9 +12,9 @@ from spac.core.errors import SpacError
 from spac.core.images import IMAGE_SUFFIXES
 from spac.core.skeleton import Skeleton
 from spac.formats.annotations import UNKNOWN_SPECIES, AnnotatedPicture, Annotation, assemble, numbers
-from spac.formats.grouping import Point, box_around, group_points, in_box, upright_box
 from spac.formats.notes import Notes
 from spac.formats.picture_paths import forward_slashes, locate
+from spac.formats.shapes import NamedPoint, box_around, group_points, in_box, upright_box
 from spac.formats.skeletons import skeleton_of_names
 from spac.formats.text_files import parsing
 
@@ -114,7 +114,7 @@ def _label(region: Region) -> str | None:
 
 
 def _animals(regions: list[Region], skeleton: Skeleton, name: str, notes: Notes) -> list[Annotation]:
-    points: list[Point] = []
+    points: list[NamedPoint] = []
     boxes: dict[Hashable, Annotation] = {}
     parents = {region.get("parentID") for region in regions} - {None}
     for number, region in enumerate(regions):
@@ -128,7 +128,7 @@ def _animals(regions: list[Region], skeleton: Skeleton, name: str, notes: Notes)
             boxes[id] = Annotation(np.empty((0, 2)), box=box, species=label or UNKNOWN_SPECIES)
         elif _is_point(region) and label:
             group = region.get("parentID") or (id if id in parents else None)
-            points.append(Point(label, tuple(corner), score=region.get("score"), group=group))
+            points.append(NamedPoint(label, tuple(corner), score=region.get("score"), group=group))
         else:
             notes.count("Shapes left out because they are neither boxes nor named points", name)
     return group_points(points, boxes, skeleton, name, notes)

@@ -81,9 +81,11 @@ def dataset_files(source: Path, repo_id: str, terms: Terms, scratch: Path) -> Fi
             log.warning(note)
         source = scratch / "converted"
     stored = open_folder(source)
+    stored.manifest.write(scratch)  # as it was read, with nothing private that an earlier release left in it
     challenge = _challenge_files(stored, scratch) if stored.manifest.skeleton.keys == OPENMONKEY.keys else {}
     return {
-        **{name: source / name for name in (MANIFEST, *stored.contents.shards)},
+        MANIFEST: scratch / MANIFEST,
+        **{name: source / name for name in stored.contents.shards},
         **challenge,
         PREVIEW: preview_jpeg(preview_records(stored)),
         CARD: dataset_card(stored.manifest, repo_id, terms, preview=True, challenge=list(challenge)).encode(),

@@ -13,12 +13,12 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.prefetching import read_ahead
-from spac.inference.following import MOST_WAITING, Follower
 from spac.inference.journal import Journal
 from spac.inference.media import Input
 from spac.inference.predictor import Predictor, unscored
 from spac.inference.sightings import Scene
-from spac.inference.video import Frame, read_timed_frames, read_video_header
+from spac.inference.tracker import MOST_WAITING, Tracker
+from spac.inference.video import VideoFrame, read_timed_frames, read_video_header
 from spac.models import KeypointModel
 
 Item = TypeVar("Item")
@@ -105,7 +105,7 @@ def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal
     path, damage = Path(one.place), list[str]()
     first, done, state = journal.progress(one).state or (0, 0, None)
 
-    def frames() -> Iterator[Frame]:
+    def frames() -> Iterator[VideoFrame]:
         try:
             stated = read_video_header(path).frames
             total = stated and len(range(0, stated, sampling.every)[: sampling.max_frames])
@@ -117,8 +117,8 @@ def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal
 
     # A model that cannot tell animals by their looks relies on the detector.
     detect_every = sampling.detect_every or (None if hasattr(predictor.model, "inspect") else 1)
-    follower = Follower(predictor, detect_every, fast=sampling.fast, raw=sampling.raw, state=state)
-    for scenes, state in follower.follow(frames()):
+    tracker = Tracker(predictor, detect_every, fast=sampling.fast, raw=sampling.raw, state=state)
+    for scenes, state in tracker.follow(frames()):
         done += len(scenes)
         journal.add(one, scenes, (scenes[-1].frame + 1, done, state))
     if not one.problem:

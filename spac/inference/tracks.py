@@ -10,7 +10,7 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.keypoints import HIDDEN, UNLABELLED, VISIBLE
 from spac.inference.sightings import SURE_POSE, Scene, Sighting
-from spac.inference.steadying import choose_peaks, smooth
+from spac.inference.smoothing import choose_peaks, smooth
 
 FLICKER_SECONDS = 0.3  # a track that is seen for less is dropped
 BRIDGED_SECONDS = 0.3  # the longest time between two sightings that is filled in

@@ -44,7 +44,7 @@ class VideoHeader:
     timed: bool = True  # false for a TIFF stack that states no rate, whose times are then a guess
 
 
-class Frame(NamedTuple):
+class VideoFrame(NamedTuple):
     """One picture of a video."""
 
     number: int  # from 0; frames that were dropped or damaged keep their numbers
@@ -78,7 +78,7 @@ def read_video_header(path: Path) -> VideoHeader:
 
 def read_timed_frames(
     path: Path, every: int = 1, *, first: int = 0, on_damage: Callable[[str], None] = log.warning
-) -> Iterator[Frame]:
+) -> Iterator[VideoFrame]:
     """The frames of a video or TIFF stack. One that breaks off raises after its last good frame.
 
     Args:
@@ -88,7 +88,9 @@ def read_timed_frames(
         on_damage: Is told, at the end, which frames could not be decoded.
     """
     frames = _pages(path) if path.suffix.lower() in STACK_SUFFIXES else _frames(path, on_damage)
-    return (Frame(number, time, pixels()) for number, time, pixels in frames if number >= first and number % every == 0)
+    return (
+        VideoFrame(number, time, pixels()) for number, time, pixels in frames if number >= first and number % every == 0
+    )
 
 
 def read_frames(path: Path, every: int = 1) -> Iterator[Array]:
@@ -96,7 +98,7 @@ def read_frames(path: Path, every: int = 1) -> Iterator[Array]:
     return (frame.image for frame in read_timed_frames(path, every))
 
 
-def seek_frame(path: Path, number: int, early: int = 0) -> Frame | None:
+def seek_frame(path: Path, number: int, early: int = 0) -> VideoFrame | None:
     """The first frame from about this number on, or None past the end. It is quick however long the video is.
 
     A frame up to `early` before it will do, which often saves decoding past a keyframe. Numbers are worked out from
@@ -113,7 +115,7 @@ def seek_frame(path: Path, number: int, early: int = 0) -> Frame | None:
                 for reached, time, frame in chain([landed], frames):
                     if reached >= number - early:
                         size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-                        return Frame(reached, time, _as_shown(frame, size))
+                        return VideoFrame(reached, time, _as_shown(frame, size))
                 return None
     return next(read_timed_frames(path, first=number), None)
 

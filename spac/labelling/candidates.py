@@ -11,7 +11,7 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.images import encode_image, read_thumbnail
+from spac.core.images import LoadedPicture, encode_image, read_thumbnail
 from spac.core.seeds import stream
 from spac.inference.media import MediaFile
 from spac.inference.video import read_timed_frames, read_video_header, seek_frame
@@ -34,14 +34,6 @@ class Candidate:
     image: PictureSource
     name: str
     extras: Json = field(compare=False)  # where it came from, as fields of a COCO image
-
-
-@dataclass(frozen=True, eq=False)
-class _Encoded:
-    content: bytes
-
-    def read_bytes(self) -> bytes:
-        return self.content
 
 
 def candidates(files: Sequence[MediaFile], taken: Iterable[PictureSource], seed: int) -> Iterator[Candidate]:
@@ -84,7 +76,7 @@ def _frames(file: MediaFile, seed: int) -> Iterator[Candidate]:
             if frame := seek_frame(file.path, number, early=step - 1):
                 name = f"{PurePosixPath(file.name).with_suffix('')}_{frame.number:06d}"
                 place = {"video": file.name, "frame": frame.number, "time": round(frame.time, 4)}
-                yield Candidate(_Encoded(encode_image(frame.image)), name, place)
+                yield Candidate(LoadedPicture(encode_image(frame.image), name), name, place)
     except SpacError as error:
         log.warning("Passed over: %s", error)
 

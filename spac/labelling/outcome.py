@@ -37,6 +37,6 @@ def outcome_of(run: Path, project: Project, before: KeypointModel, after: Keypoi
             moved = replace(found, xy=move_points(to_tile, found.xy), boxes=np.array([[0, 0, *_TILE]]))
             drawn.append(draw_keypoints(tile, moved))
         pictures.append((drawn[0], drawn[1], accepted))
-    report = TrainingReport.from_dict(run, checkpoints.read_json(run / checkpoints.REPORT_FILE))
+    report = TrainingReport.from_dict(run, checkpoints.read_run_file(run / checkpoints.REPORT_FILE))
     figures = {name: report.summary()[name] for name in ("pck_before", "pck_after", "held_out", "measured")}
     return Outcome(figures | {"findings": report.findings()}, pictures)

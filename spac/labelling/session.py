@@ -9,7 +9,7 @@ from itertools import count as count_from
 
 from spac.core.errors import SpacError
 from spac.labelling.edits import Edit, SkeletonEdit, apply_edit, apply_skeleton
-from spac.labelling.picking import Picker
+from spac.labelling.picker import Picker
 from spac.labelling.project import Entry, Json, Project
 from spac.labelling.proposals import MOST_PROPOSED, Proposer, proposer_for, update_proposals
 from spac.models import KeypointModel

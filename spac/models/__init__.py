@@ -43,7 +43,7 @@ def load_model(source: str | Path = "starter", device: "str | torch.device | Non
 
         return OnnxModel(source)
     from spac.models.devices import choose_device, explaining_full_gpu
-    from spac.models.loading import read_model
+    from spac.models.saved_models import read_model
     from spac.models.third_party import Headless
 
     target, model = choose_device(device), read_model(source)

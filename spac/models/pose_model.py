@@ -37,7 +37,7 @@ class PoseModel:
     skeleton: Skeleton
     mirrorable: bool  # whether the skeleton's mirror pairs are complete, which the flip test needs
     training: dict[str, Any] = field(default_factory=dict)  # how it was trained, as JSON values with no paths
-    fingerprints: Array | None = None  # of the pictures that it learned from; see `evaluation.fingerprints`
+    learned_pictures: Array | None = None  # their fingerprints; see `evaluation.fingerprints`
 
     @property
     def config(self) -> ModelConfig:
@@ -175,8 +175,8 @@ class PoseModel:
             "training": self.training,
         }
         tensors = {name: _compact(name, tensor) for name, tensor in state.items()}
-        if self.fingerprints is not None:
-            tensors[FINGERPRINTS] = torch.from_numpy(self.fingerprints)
+        if self.learned_pictures is not None:
+            tensors[FINGERPRINTS] = torch.from_numpy(self.learned_pictures)
         write_whole(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
         write_whole(folder / CONFIG_FILE, json.dumps(saved, indent=1) + "\n")
 

@@ -15,7 +15,7 @@ from spac.core.sources import Sources, listed
 from spac.formats import read_skeleton
 from spac.formats.cards import spell_command
 from spac.formats.parquet.dataset import StoredDataset, open_folder
-from spac.formats.parquet.manifest import SHARD_ROWS, Manifest
+from spac.formats.parquet.manifest import BACKGROUNDS, SHARD_ROWS, Manifest
 from spac.formats.parquet.rows import Row, decode_sample, encode_appearance, encode_sample
 from spac.styling.settings import StyleSettings
 from spac.synthesis.dataset_writer import DatasetWriter, plan_splits
@@ -66,7 +66,7 @@ def generate(
     options = {
         "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
         "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "poses": poses, "prior": prior,
-        "backgrounds": backgrounds and "BACKGROUNDS_DIR",  # such folders are often named after the field site
+        "backgrounds": backgrounds and BACKGROUNDS,
         "style": style, **style_options,
     }  # fmt: skip
     manifest = Manifest(

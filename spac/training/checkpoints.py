@@ -26,7 +26,7 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
     # A run that stopped before it saved anything has nothing to lose.
     if not any((out / name).exists() for name in (CHECKPOINT_FILE, ROUNDS_FOLDER, WEIGHTS_FILE, REPORT_FILE)):
         write_whole(path, text)
-    theirs = read_json(path)
+    theirs = read_run_file(path)
     if changed := [name for name, value in json.loads(text).items() if theirs.get(name) != value]:
         remedy = (
             "Its labels or photos have changed, so"
@@ -43,7 +43,7 @@ def finished_report(out: Path) -> dict[str, Any] | None:
     """The saved report, if the run has ended and its model is still there as it was saved."""
     if not (out / REPORT_FILE).exists():
         return None
-    report = read_json(out / REPORT_FILE)
+    report = read_run_file(out / REPORT_FILE)
     if (out / WEIGHTS_FILE).exists() and file_digest(out / WEIGHTS_FILE).hex() != report.get("weights_digest"):
         raise SpacError(f"{out / WEIGHTS_FILE} is not the file that this run saved. Delete it to train again.")
     if all((out / name).exists() for name in (WEIGHTS_FILE, CONFIG_FILE)):
@@ -53,7 +53,7 @@ def finished_report(out: Path) -> dict[str, Any] | None:
     return None
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_run_file(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:

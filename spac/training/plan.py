@@ -15,13 +15,13 @@ import torch
 from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton
 from spac.evaluation.fingerprints import are_among, fingerprints
-from spac.evaluation.holding_out import Inspections
+from spac.evaluation.groups import Inspections
 from spac.models.backbones import continue_network, new_network
 from spac.models.config import NO_WEIGHTS, ModelConfig
-from spac.models.loading import STARTER, read_model
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import PoseNetwork
 from spac.models.pose_model import PoseModel
+from spac.models.saved_models import STARTER, read_model
 from spac.training.batches import can_mirror
 from spac.training.recipe import Recipe, default_pace, default_steps, default_unlabelled_steps
 from spac.training.splits import Split, records_of
@@ -121,10 +121,10 @@ def make_plan(
         recipe = replace(recipe, pace=default_pace(photographed))
     mirrorable = _mirrorable(split, recipe) if split.training or not start else start.mirrorable
     model = PoseModel(network, split.skeleton, mirrorable)
-    if start and start.fingerprints is not None:
-        model.fingerprints = start.fingerprints
+    if start and start.learned_pictures is not None:
+        model.learned_pictures = start.learned_pictures
         held = records_of(part for part in split.validation if not part.synthetic)
-        known = are_among(fingerprints(held, inspections.of(held)), start.fingerprints)
+        known = are_among(fingerprints(held, inspections.of(held)), start.learned_pictures)
         split = replace(split, related=split.related.union(compress(held, known)))
     name = Path(init).resolve().name if init not in (STARTER, NO_INIT) and Path(init).exists() else str(init)
     plan = Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)

@@ -17,7 +17,7 @@ from spac.core.markdown import markdown_table
 from spac.core.outputs import file_digest, write_whole
 from spac.drawing import contact_sheet, draw_keypoints
 from spac.evaluation.fingerprints import fingerprints, joined
-from spac.evaluation.holding_out import Inspections
+from spac.evaluation.groups import Inspections
 from spac.models.config import WEIGHTS_FILE
 from spac.training import checkpoints, validation
 from spac.training.self_training import SelfTrainer, SelfTraining
@@ -241,7 +241,7 @@ def finish_run(
     )
     plan.model.training = report.summary()
     guessed = sequel.cutouts.fingerprints if sequel and more.rounds else None
-    plan.model.fingerprints = joined(plan.model.fingerprints, fingerprints(seen, inspections.of(seen)), guessed)
+    plan.model.learned_pictures = joined(plan.model.learned_pictures, fingerprints(seen, inspections.of(seen)), guessed)
     plan.model.save(out)
     report = replace(report, weights_digest=file_digest(out / WEIGHTS_FILE).hex())
     pictures = out / PICTURE_FOLDER

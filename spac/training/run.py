@@ -14,7 +14,7 @@ from spac.core.errors import SpacError
 from spac.core.outputs import locked, require_free
 from spac.core.sources import Sources, listed
 from spac.core.splits import TEST, TRAIN, VALIDATION, split_role
-from spac.evaluation.holding_out import Inspections, accepted_labels
+from spac.evaluation.groups import Inspections, accepted_labels
 from spac.formats import read_dataset
 from spac.inference.detector import DETECTOR, Detector
 from spac.inference.predictor import BoxFinder

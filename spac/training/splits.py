@@ -15,7 +15,7 @@ from spac.core.keypoints import Keypoints
 from spac.core.seeds import stream
 from spac.core.skeleton import Skeleton
 from spac.core.splits import TEST, TRAIN, VALIDATION, split_role
-from spac.evaluation.holding_out import Inspections, copies_of, hold_out, related_to
+from spac.evaluation.groups import Inspections, copies_of, hold_out, related_to
 from spac.evaluation.scoring import can_be_scaled
 from spac.training.recipe import Recipe
 

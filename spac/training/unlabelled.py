@@ -14,19 +14,20 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from spac.checking.pictures import COPY_RESEMBLANCE, Inspection, LoadedPicture, appearance, inspect
+from spac.checking.pictures import COPY_RESEMBLANCE, Inspection, appearance, inspect
 from spac.core.arrays import Array
 from spac.core.cropping import Surroundings, box_to_crop, move_points
 from spac.core.dataset import Record
 from spac.core.errors import SpacError
-from spac.core.images import ImageSource, encode_image, read_image
+from spac.core.images import ImageSource, LoadedPicture, encode_image, read_image
 from spac.core.keypoints import Keypoints
 from spac.core.outputs import file_digest
 from spac.core.seeds import stream
 from spac.core.skeleton import AP10K
+from spac.core.sources import require_existing
 from spac.core.splits import TRAIN, split_role
 from spac.evaluation.fingerprints import fingerprints, joined
-from spac.evaluation.holding_out import Inspections, video_of
+from spac.evaluation.groups import Inspections, video_of
 from spac.formats.readers import read_quietly
 from spac.inference.media import MediaFile, find_media
 from spac.inference.predictor import BoxFinder
@@ -78,8 +79,7 @@ class Unlabelled:
 
         `known` are the photos that have labels or are held out. Files such as test.json near the sources add more.
         """
-        if missing := [source for source in sources if not Path(source).exists()]:
-            raise SpacError(f"There is no file or folder {missing[0]}.")
+        require_existing(sources)
         self._known, self._inspections = [*known, *_held_out_near(sources)], inspections
         learned = {video_of(record) for record in self._known if not _names_held_out(record.split)}
         videos = {video_of(record) for record in self._known} - learned - {None}

@@ -13,14 +13,14 @@ from spac.rendering.landscape import HABITATS
 from spac.synthesis.scenes import SceneOverrides
 from spac.ui import limits
 from spac.ui.answers import Answer, keep_in_step
-from spac.ui.scenes import Scene
+from spac.ui.scenes import SceneChoice
 from spac.ui.stages import Stages
 from spac.ui.uploads import drop_zone, dropped, one_rig
 from spac.ui.viewer import legend
 from spac.ui.widgets import note, tile, titled
 
 ANY = "any"
-EXAMPLE = Scene("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
+EXAMPLE = SceneChoice("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
 _EXAMPLE_STYLE = "harmonize"
 _BEHAVIOURS = dict.fromkeys(name for names in BEHAVIOURS.values() for name in names)
 _EDGE_TITLES = ("2 · Animal edges", "3 · Background edges", "4 · Merged edges")
@@ -30,7 +30,7 @@ _LAYER_TITLES = ("2 · Animal layer", "3 · Background layer", "4 · Mask")
 def scene_of(
     species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
     sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | Path | None = None,
-) -> Scene:  # fmt: skip
+) -> SceneChoice:  # fmt: skip
     """The scene that the controls describe."""
     if number is None or species not in SPECIES_NAMES:
         raise SpacError("Choose a species and a sample number.")
@@ -38,14 +38,14 @@ def scene_of(
         _unless_any(behaviour), azimuth, elevation, sun_azimuth, sun_elevation, night, herd, occluders,
         _unless_any(habitat),
     )  # fmt: skip
-    return Scene(species, str(rig) if rig else None, number, overrides)
+    return SceneChoice(species, str(rig) if rig else None, number, overrides)
 
 
 def build(stages: Stages) -> list[Any]:
     """Gives the controls in the order of `scene_of`'s arguments, with the style in the rig's place."""
     cache = stages.cache
 
-    def scene(*values: Any) -> Scene:
+    def scene(*values: Any) -> SceneChoice:
         *scenery, rig = values
         return replace(scene_of(*scenery), rig=str(cache.stored(rig)) if rig else None)
 
@@ -60,7 +60,7 @@ def build(stages: Stages) -> list[Any]:
 
     def mesh(species: str, behaviour: str, number: int, rig: str) -> list[str]:
         pose = SceneOverrides(_unless_any(behaviour))
-        return [stages.mesh(Scene(species, str(cache.stored(rig)) if rig else None, number, pose))]
+        return [stages.mesh(SceneChoice(species, str(cache.stored(rig)) if rig else None, number, pose))]
 
     with gr.Row(elem_id="studio"):
         with gr.Column(elem_id="subject"):

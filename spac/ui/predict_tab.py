@@ -16,7 +16,7 @@ from spac.ui.answers import Answer, keep_in_step
 from spac.ui.cache import Cache
 from spac.ui.findings import Findings, find_keypoints
 from spac.ui.generate_tab import EXAMPLE
-from spac.ui.scenes import Scene
+from spac.ui.scenes import SceneChoice
 from spac.ui.stages import Stages
 from spac.ui.uploads import drop_zone, dropped
 from spac.ui.viewer import Slide, downloads, legend, video_viewer, viewer
@@ -24,8 +24,8 @@ from spac.ui.widgets import note, plural, title
 
 EXAMPLES = (
     EXAMPLE,
-    Scene("big-cat", None, 0, SceneOverrides("trotting", -65, 6, -30, 40, False, 1, False, "savanna")),
-    Scene("macaque", None, 0, SceneOverrides("walking", 55, 10, 30, 45, False, 1, False, "savanna")),
+    SceneChoice("big-cat", None, 0, SceneOverrides("trotting", -65, 6, -30, 40, False, 1, False, "savanna")),
+    SceneChoice("macaque", None, 0, SceneOverrides("walking", 55, 10, 30, 45, False, 1, False, "savanna")),
 )
 _EXAMPLE_SIZE = (896, 640)
 _PITCH = """

@@ -14,7 +14,7 @@ from spac.synthesis.scenes import SceneOverrides, SceneSettings, posed_mesh, ren
 
 
 @dataclass(frozen=True)
-class Scene:
+class SceneChoice:
     """One picture of a built-in species, or of the rig at a path. Near numbers share bodies, which saves time."""
 
     species: str
@@ -24,12 +24,12 @@ class Scene:
     size: tuple[int, int] = (512, 512)
 
 
-def render(scene: Scene) -> Sample:
+def render(scene: SceneChoice) -> Sample:
     """A behaviour that this animal lacks is drawn at random instead: the sample's origin names the one it has."""
     return render_sample(_settings(scene), scene.number)
 
 
-def mesh_file(scene: Scene) -> bytes:
+def mesh_file(scene: SceneChoice) -> bytes:
     """The posed animal as GLB, one unit long and centred, so that one camera suits every species."""
     mesh = posed_mesh(_settings(scene), scene.number)
     mesh.apply_translation(-mesh.bounds.mean(axis=0))
@@ -43,7 +43,7 @@ def _make_matte(gltf: dict) -> None:
     gltf["meshes"][0]["primitives"][0]["material"] = 0
 
 
-def _settings(scene: Scene) -> SceneSettings:
+def _settings(scene: SceneChoice) -> SceneSettings:
     bare = SceneSettings(animals=(scene.rig,)) if scene.rig else SceneSettings(species=(scene.species,))
     plan, behaviours = _abilities(bare)
     overrides = scene.overrides if scene.overrides.behaviour in behaviours else replace(scene.overrides, behaviour=None)

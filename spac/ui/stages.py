@@ -17,7 +17,7 @@ from spac.synthesis.workers import RenderPool
 from spac.ui import scenes
 from spac.ui.cache import Cache
 from spac.ui.models import Models
-from spac.ui.scenes import Scene
+from spac.ui.scenes import SceneChoice
 from spac.ui.styles import Painting, Styles
 from spac.ui.widgets import note, plural, title
 
@@ -36,12 +36,12 @@ class Stages:
         self._render = lru_cache(_REMEMBERED_RENDERS)(partial(self.pool.run, scenes.render))
         self._turn = lru_cache(_REMEMBERED_RENDERS)(lambda scene: threading.Lock())
 
-    def sample(self, scene: Scene) -> Sample:
+    def sample(self, scene: SceneChoice) -> Sample:
         """The scene's render, made once though several stages ask at the same time."""
         with self._turn(scene):
             return self._render(scene)
 
-    def render(self, scene: Scene) -> tuple[str, str]:
+    def render(self, scene: SceneChoice) -> tuple[str, str]:
         """The plain picture and its caption."""
         sample = self.sample(scene)
         asked, done = scene.overrides.behaviour, sample.origin["behaviour"]
@@ -53,7 +53,7 @@ class Stages:
         )
         return self.cache.picture(sample.image, "render"), caption
 
-    def finish(self, scene: Scene, style: str) -> tuple[str | None, ...]:
+    def finish(self, scene: SceneChoice, style: str) -> tuple[str | None, ...]:
         """Three edge maps, the painting, its labels, the prediction, and a caption."""
         sample = self.sample(scene)
         painting = self.styles.paint(sample, style)
@@ -66,7 +66,7 @@ class Stages:
         }
         return *self._saved(pictures), note(_painting_note(painting), score)
 
-    def compare(self, scene: Scene) -> tuple[str | None, ...]:
+    def compare(self, scene: SceneChoice) -> tuple[str | None, ...]:
         """Each diffusion style's control and painting, from the same prompt and noise, and a caption."""
         sample = self.sample(scene)
         single, double = (self.styles.paint(sample, style) for style in ("controlnet", "bi-controlnet"))
@@ -79,7 +79,7 @@ class Stages:
         caption = note(f"ControlNet. {_painting_note(single)}") + note(f"Bi-ControlNet. {_painting_note(double)}")
         return *self._saved(pictures), caption
 
-    def mesh(self, scene: Scene) -> str:
+    def mesh(self, scene: SceneChoice) -> str:
         path = self.cache.new_folder() / "animal.glb"
         path.write_bytes(self.pool.run(scenes.mesh_file, scene))
         return str(path)

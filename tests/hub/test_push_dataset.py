@@ -1,4 +1,5 @@
 import json
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -188,3 +189,14 @@ def test_a_project_is_pushed_without_its_proposals(hub, tmp_path, capsys):
     assert main(["push", str(project.folder), "animals"]) == 0
     [record] = read_dataset(ID).records
     np.testing.assert_array_equal(record.keypoints.xy, truth.records[1].keypoints.xy)
+
+
+def test_an_earlier_release_s_folder_of_backgrounds_is_not_published(hub, tmp_path):
+    folder = fake_dataset(tmp_path / "renders", 8)
+    saved = json.loads((folder / "spac.json").read_text())
+    saved["commands"] = [shlex.join(["spac", "generate", "--backgrounds", "the wolf's den", "--count", "8"])]
+    (folder / "spac.json").write_text(json.dumps(saved))
+    spac.push(folder, KEY[1])
+    files = hub.repos[KEY].files
+    assert b"wolf" not in files["spac.json"] + files["README.md"]
+    assert b"--backgrounds BACKGROUNDS_DIR --count 8" in files["README.md"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spac.inference.steadying import choose_peaks, smooth
+from spac.inference.smoothing import choose_peaks, smooth
 
 SIZE, ORDER = 400.0, [1, 0, 2, 3, 4]
 

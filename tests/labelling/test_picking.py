@@ -13,7 +13,7 @@ from spac.core.outputs import locked
 from spac.formats import read_dataset, write_dataset, write_predictions
 from spac.inference.detector import whole_frames
 from spac.inference.video import read_frames, seek_frame
-from spac.labelling.picking import most_typical
+from spac.labelling.picker import most_typical
 from tests.blobs import picture, write_video
 from tests.tiny_models import dots
 

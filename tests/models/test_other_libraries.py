@@ -16,7 +16,7 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import AP10K
 from spac.models import ModelConfig, load_model
 from spac.models.backbones import new_network
-from spac.models.loading import read_model
+from spac.models.saved_models import read_model
 from spac.models.third_party import LOGIT_SCALE, Headless
 
 SMALL = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 12}

@@ -14,7 +14,7 @@ from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import Skeleton
-from spac.evaluation.holding_out import Inspections
+from spac.evaluation.groups import Inspections
 from spac.formats import write_predictions
 from spac.models import load_model
 from spac.training import teacher
@@ -122,7 +122,7 @@ def test_with_no_labels_the_model_keeps_its_keypoints_and_knows_the_pictures(tmp
     report = spac.train(out=tmp_path / "a", steps=4, detector=detector, **options)
     model = load_model(tmp_path / "a")
     assert (report.steps, report.unlabelled.rounds, report.unlabelled.pictures, report.after) == (4, 2, 4, None)
-    assert model.skeleton == data.skeleton and len(model.fingerprints) == 4
+    assert model.skeleton == data.skeleton and len(model.learned_pictures) == 4
     assert not torch.equal(*(weights(tmp_path / name)["decoder.readout.0.weight"] for name in ("a", "start")))
     assert (tmp_path / "a/report/unlabelled.jpg").exists() and not (tmp_path / "a/checkpoint-rounds").exists()
     assert json.loads((tmp_path / "a/config.json").read_text())["training"]["unlabelled_pictures"] == 4

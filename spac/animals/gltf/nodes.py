@@ -74,7 +74,7 @@ def read_nodes(document: Document) -> Nodes:
     names = [normalize("NFC", str(node.get("name") or "")) for node in nodes]
     counts = Counter(names)
     unique = tuple(name if name and counts[name] == 1 else f"{name}#{index}" for index, name in enumerate(names))
-    local = compose(
+    local = local_transform(
         **{part: np.array([node.get(part, still) for node in nodes], float) for part, still in STILL.items()}
     )
     for index, node in enumerate(nodes):
@@ -85,7 +85,7 @@ def read_nodes(document: Document) -> Nodes:
     return Nodes(unique, tuple(parents), tuple(order), local)
 
 
-def compose(translation: Array, rotation: Array, scale: Array) -> Array:
+def local_transform(translation: Array, rotation: Array, scale: Array) -> Array:
     """(n, 4, 4) matrices from n translations, quaternions and scales."""
     matrices = np.tile(np.eye(4), (len(translation), 1, 1))
     matrices[:, :3, :3] = Rotation.from_quat(rotation).as_matrix() * scale[:, None]

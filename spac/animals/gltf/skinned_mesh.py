@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation, Slerp
 
 from spac.animals.gltf.document import Document
-from spac.animals.gltf.nodes import STILL, Nodes, Primitive, bind_pose, compose, read_nodes, read_primitives
+from spac.animals.gltf.nodes import STILL, Nodes, Primitive, bind_pose, local_transform, read_nodes, read_primitives
 from spac.core.arrays import Array
 from spac.core.meshes import face_areas
 
@@ -159,7 +159,7 @@ def sample_animation(model: SkinnedMesh, animation: dict[str, Any], frames: int)
             if sampler := tracks.get((node, part)):
                 values = document.array(sampler["output"]).astype(float)
                 parts[part] = _interpolate(keys[node, part], values, sampler.get("interpolation"), times)
-        local[node] = compose(**parts)
+        local[node] = local_transform(**parts)
     return model.from_file @ model.nodes.chained(local)[model.bones].swapaxes(0, 1)
 
 

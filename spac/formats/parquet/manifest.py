@@ -14,6 +14,9 @@ from spac.core.skeleton import Skeleton
 FORMAT_VERSION = 1
 MANIFEST, CARD, PREVIEW = "spac.json", "README.md", "preview.jpg"
 SHARD_ROWS = 128
+# Stands for the folder of backgrounds in commands, as it is often named after the field site. SPAC 0.1.0 named it.
+BACKGROUNDS = "BACKGROUNDS_DIR"
+_BACKGROUNDS = re.compile(r"""--backgrounds (?:'[^']*'|"'"|[^\s'])+""")
 _SHARD_NAME = re.compile(r"data/(\w+)/(\w+)-\d+\.parquet")
 
 
@@ -69,7 +72,8 @@ class Manifest:
                 raise SpacError(f"it has format version {saved['format_version']}, which needs a newer SPAC")
             contents = Contents(**saved["contents"]) if saved["contents"] else None
             skeleton = Skeleton.from_dict(saved["skeleton"])
-            return cls(skeleton, saved["synthetic"], saved["settings"], tuple(saved["commands"]), contents)
+            commands = tuple(_BACKGROUNDS.sub(f"--backgrounds {BACKGROUNDS}", one) for one in saved["commands"])
+            return cls(skeleton, saved["synthetic"], saved["settings"], commands, contents)
         except (AttributeError, KeyError, TypeError) as error:
             raise SpacError(f"{path} is not a SPAC dataset's manifest ({error!r}).") from error
         except ValueError as error:

@@ -28,7 +28,7 @@ from spac.labelling.background_training import BackgroundTraining
 from spac.labelling.edits import Edit, SkeletonEdit
 from spac.labelling.guide import guides
 from spac.labelling.outcome import outcome_of
-from spac.labelling.picking import MOST_COUNT, Picker, default_skeleton
+from spac.labelling.picker import MOST_COUNT, Picker, default_skeleton
 from spac.labelling.project import LABELS_FILE, Json, Project
 from spac.labelling.session import Session
 from spac.models import CONFIG_FILE, WEIGHTS_FILE, KeypointModel

@@ -10,8 +10,8 @@ from spac.core.sources import Sources, listed
 from spac.formats import read_skeleton
 from spac.inference.detector import DETECTOR, whole_frames
 from spac.inference.predictor import BoxFinder
-from spac.labelling.importing import holds_labels
-from spac.labelling.picking import COUNT, Picker, default_skeleton, media_outside, pick
+from spac.labelling.imports import holds_labels
+from spac.labelling.picker import COUNT, Picker, default_skeleton, media_outside, pick
 from spac.labelling.project import LABELS_FILE, Project, opened
 from spac.labelling.proposals import require_network
 from spac.ui.editor.desk import OwnProject

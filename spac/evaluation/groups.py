@@ -19,6 +19,7 @@ from spac.core.splits import TEST, VALIDATION, split_role
 
 log = logging.getLogger(__name__)
 
+
 Pair = tuple[Record, Record]
 
 _SEQUENCE_RESEMBLANCE = 0.9  # of neighbouring files, from which they count as one burst or clip

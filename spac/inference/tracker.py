@@ -9,7 +9,7 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.inference.predictor import SPARE_BOXES, Predictor
 from spac.inference.sightings import SURE_POSE, Scene, Sighting, believable, with_arrays
-from spac.inference.video import Frame
+from spac.inference.video import VideoFrame
 from spac.metrics.boxes import best_pairs, box_overlaps
 
 DETECT_SECONDS = 0.5
@@ -74,7 +74,7 @@ class _Track:
         return float(self.appearance @ sighting.appearance) if self.appearance.size else 1.0
 
 
-class Follower:
+class Tracker:
     """Numbers the animals of one video from 1, by where each is heading and how it looks."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Follower:
         tracks, self._numbers, self._time, self._searched, self._mirrored = state
         self._tracks = {saved["number"]: _Track(**with_arrays(saved)) for saved in tracks}
 
-    def follow(self, frames: Iterable[Frame]) -> Iterator[tuple[list[Scene], list[Any]]]:
+    def follow(self, frames: Iterable[VideoFrame]) -> Iterator[tuple[list[Scene], list[Any]]]:
         """The scenes of one run of frames after another, each run with the state after it, as JSON values."""
         for run in self._runs(frames):
             seen = self._worth_seeing(run)
@@ -100,9 +100,9 @@ class Follower:
                 [tracks, self._numbers, self._time, self._searched, self._mirrored],
             )
 
-    def _runs(self, frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    def _runs(self, frames: Iterable[VideoFrame]) -> Iterator[list[VideoFrame]]:
         """Each ends with a frame for the detector."""
-        run: list[Frame] = []
+        run: list[VideoFrame] = []
         for frame in frames:
             run.append(frame)
             if self._time is None:
@@ -118,13 +118,13 @@ class Follower:
         if run:
             yield run
 
-    def _worth_seeing(self, run: list[Frame]) -> list[Frame]:
+    def _worth_seeing(self, run: list[VideoFrame]) -> list[VideoFrame]:
         if not self._fast or self._raw or self._time is None:
             return run
         step = max(1, int(1.01 * FAST_SECONDS * len(run) / (run[-1].time - self._time)))
         return run[::-step][::-1]
 
-    def _step(self, frame: Frame, detect: bool) -> Scene:
+    def _step(self, frame: VideoFrame, detect: bool) -> Scene:
         blended = self._time is not None and frame.time - self._time <= _BLENDED_SECONDS and not self._raw
         can_mirror = getattr(self._predictor.model, "mirrorable", False)
         self._mirrored = blended and can_mirror and not self._mirrored
@@ -145,14 +145,14 @@ class Follower:
         self._time = frame.time
         return _scene(frame, self._identified(believable(sightings, predictor.min_pose_score), frame.time))
 
-    def _look(self, predictor: Predictor, frame: Frame, boxes: Array) -> list[Sighting]:
+    def _look(self, predictor: Predictor, frame: VideoFrame, boxes: Array) -> list[Sighting]:
         if not len(boxes):
             return []
         if self._mirrored:
             return predictor.look_mirrored(frame.image, boxes)
         return predictor.look([frame.image], [boxes])[0]
 
-    def _pursue(self, predictor: Predictor, frame: Frame, tracks: Sequence[_Track]) -> list[Sighting]:
+    def _pursue(self, predictor: Predictor, frame: VideoFrame, tracks: Sequence[_Track]) -> list[Sighting]:
         """Each animal where it is expected, and once more if it turns out to have moved on."""
         found = []
         aims = [(track, _within(track.expected(frame.time), frame)) for track in tracks]
@@ -194,7 +194,7 @@ class Follower:
         self._tracks = {number: track for number, track in self._tracks.items() if time - track.time < MEMORY_SECONDS}
         return found
 
-    def _trace_back(self, sighting: Sighting, frames: list[Frame], scenes: list[Scene]) -> None:
+    def _trace_back(self, sighting: Sighting, frames: list[VideoFrame], scenes: list[Scene]) -> None:
         """Add an animal that the last frame shows to the frames before it, back to where it came into sight."""
         predictor, track = replace(self._predictor, flip_test=False), _Track.of(sighting, frames[-1].time)
         for frame, scene in zip(frames[-2::-1], scenes[-2::-1], strict=True):
@@ -207,7 +207,7 @@ class Follower:
             track = track.moved(scene.sightings[-1], frame.time, alone=False)
 
 
-def _scene(frame: Frame, sightings: list[Sighting]) -> Scene:
+def _scene(frame: VideoFrame, sightings: list[Sighting]) -> Scene:
     return Scene((frame.image.shape[1], frame.image.shape[0]), sightings, frame.number, frame.time)
 
 
@@ -223,7 +223,7 @@ def _around(box: Array, sighting: Sighting) -> Array:
     return np.concatenate([np.fmin(np.fmax(box[:2], high - sides), low), sides])
 
 
-def _within(box: Array, frame: Frame) -> Array:
+def _within(box: Array, frame: VideoFrame) -> Array:
     start, end = np.clip([box[:2], box[:2] + box[2:]], 0, frame.image.shape[1::-1])
     return np.concatenate([start, end - start])
 

@@ -18,18 +18,19 @@ from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.outputs import require_free
 from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton
-from spac.core.sources import Sources, listed
+from spac.core.sources import Sources, listed, require_existing
 from spac.formats import read_dataset, read_skeleton
 from spac.inference.detector import DETECTOR, Detector, whole_frames
 from spac.inference.media import MediaFile, find_media
 from spac.inference.predictor import BoxFinder
 from spac.labelling.candidates import Candidate, candidates
-from spac.labelling.importing import holds_labels, import_labels
+from spac.labelling.imports import holds_labels, import_labels
 from spac.labelling.project import LABELS_FILE, Box, Instance, PictureSource, Project, opened
 from spac.labelling.proposals import MOST_LEARNED, Proposer, proposer_for, require_network, update_proposals, view
 from spac.models import KeypointModel, load_model
 
 log = logging.getLogger(__name__)
+
 
 COUNT, MOST_COUNT = 10, 1000
 
@@ -122,8 +123,7 @@ def pick(
 
 def media_outside(folder: Path, sources: Sequence[str | Path]) -> list[MediaFile]:
     """The photos and videos, less the project's own."""
-    if missing := [source for source in sources if not Path(source).exists()]:
-        raise SpacError(f"There is no file or folder {missing[0]}.")
+    require_existing(sources)
     own = folder.resolve()
     return [file for file in find_media(sources) if not file.path.resolve().is_relative_to(own)]
 

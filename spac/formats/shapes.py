@@ -16,7 +16,7 @@ _SLACK = 0.1  # of a box's longer side: people draw tight boxes, and then click 
 
 
 @dataclass(frozen=True)
-class Point:
+class NamedPoint:
     """One named point, in pixels."""
 
     name: str
@@ -26,7 +26,7 @@ class Point:
     group: Hashable = None  # what ties it to a box or to other points, if anything
 
 
-def animal_of(points: Sequence[Point], skeleton: Skeleton) -> Annotation:
+def animal_of(points: Sequence[NamedPoint], skeleton: Skeleton) -> Annotation:
     """An animal with no box. It is a prediction if any point has a score."""
     xy, flags, scores = np.full((len(skeleton), 2), np.nan), np.zeros(len(skeleton)), np.zeros(len(skeleton))
     for point in points:
@@ -36,13 +36,13 @@ def animal_of(points: Sequence[Point], skeleton: Skeleton) -> Annotation:
 
 
 def group_points(
-    points: Sequence[Point], boxes: dict[Hashable, Annotation], skeleton: Skeleton, picture: str, notes: Notes
+    points: Sequence[NamedPoint], boxes: dict[Hashable, Annotation], skeleton: Skeleton, picture: str, notes: Notes
 ) -> list[Annotation]:
     """An animal for each box and each other group. A point with no group joins the one box that it lies in.
 
     Where it cannot be told whose a point is, it is left out and counted.
     """
-    groups: dict[Hashable, dict[str, list[Point]]] = {group: {} for group in boxes}
+    groups: dict[Hashable, dict[str, list[NamedPoint]]] = {group: {} for group in boxes}
     unclear = 0
     for point in points:
         owners = [point.group]

@@ -18,6 +18,7 @@ from spac.models.third_party import Headless, read_foreign
 
 log = logging.getLogger(__name__)
 
+
 STARTER = "starter"
 STARTER_FOLDER = Path(__file__).with_name(STARTER)
 
@@ -41,7 +42,7 @@ def _read_ours(weights: Path, saved: dict[str, Any]) -> PoseModel:
     except (KeyError, TypeError) as error:
         raise SpacError(f"{weights.with_name(CONFIG_FILE)} has a missing or wrong entry: {error}") from error
     state, _ = read_tensors(weights)
-    model.fingerprints = state[FINGERPRINTS].numpy() if FINGERPRINTS in state else None
+    model.learned_pictures = state[FINGERPRINTS].numpy() if FINGERPRINTS in state else None
     if model.network.borrows_backbone:
         if pin is None:
             log.warning(
