@@ -26,7 +26,7 @@ from spac.synthesis.scene_settings import SceneOverrides, SceneSettings, load_in
 if TYPE_CHECKING:
     import trimesh
 
-__all__ = ["BLOCK", "SceneOverrides", "SceneSettings", "posed_mesh", "render_sample", "species_of"]
+__all__ = ["BLOCK", "SceneOverrides", "SceneSettings", "posed_actor", "posed_mesh", "render_sample", "species_of"]
 
 BLOCK = 16  # consecutive samples of one species, which share a few bodies under different coats
 _BODIES_A_BLOCK = 2
@@ -133,11 +133,16 @@ def render_sample(settings: SceneSettings, index: int) -> Sample:
     return replace(sample, origin=origin | {"habitat": None if photos else habitat})
 
 
+def posed_actor(settings: SceneSettings, index: int) -> Actor:
+    """A sample's main animal in its pose, at the origin and facing +x."""
+    return _actor(settings, index, 0)[0]
+
+
 def posed_mesh(settings: SceneSettings, index: int) -> "trimesh.Trimesh":
-    """A sample's main animal in its pose and coat, for viewing in 3D."""
+    """A sample's main animal in its pose, with its coat as the vertices' colours."""
     import trimesh
 
-    actor, _ = _actor(settings, index, 0)
+    actor = posed_actor(settings, index)
     coat = actor.animal.coat
     column, row = (coat.uv % 1 * coat.texture.shape[1::-1]).astype(int).T
     texels = coat.texture[row.clip(max=len(coat.texture) - 1), column.clip(max=coat.texture.shape[1] - 1)]

@@ -108,7 +108,7 @@ def _scene_controls() -> list[Any]:
     with gr.Accordion("Background and scene", open=False):
         habitat = _menu("Background", [ANY, *HABITATS], first.habitat)
         herd = _slider("Animals", 1, limits.HERD, first.herd)
-        occluders = gr.Checkbox(bool(first.occluders), label="Plants in front")
+        occluders = gr.Checkbox(bool(first.occluders), label="Plants or fences in front")
         number = gr.Number(EXAMPLE.number, label="Sample number", precision=0, minimum=0, maximum=limits.SAMPLE_NUMBER)
     return [number, azimuth, elevation, sun_azimuth, sun_elevation, night, habitat, herd, occluders]
 

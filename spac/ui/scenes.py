@@ -3,14 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from PIL import Image
+from trimesh import Trimesh
 from trimesh.exchange.gltf import export_glb
+from trimesh.visual import TextureVisuals
+from trimesh.visual.color import to_rgba
+from trimesh.visual.material import PBRMaterial
 
 from spac.animals.gaits import BEHAVIOURS
 from spac.animals.species import Species
 from spac.core.sample import Sample
 from spac.core.skeleton import AP10K, OPENMONKEY
 from spac.synthesis.scene_settings import load_inputs
-from spac.synthesis.scenes import SceneOverrides, SceneSettings, posed_mesh, render_sample
+from spac.synthesis.scenes import SceneOverrides, SceneSettings, posed_actor, render_sample
 
 
 @dataclass(frozen=True)
@@ -31,16 +36,15 @@ def render(scene: SceneChoice) -> Sample:
 
 def mesh_file(scene: SceneChoice) -> bytes:
     """The posed animal as GLB, one unit long and centred, so that one camera suits every species."""
-    mesh = posed_mesh(_settings(scene), scene.number)
+    actor = posed_actor(_settings(scene), scene.number)
+    coat = actor.animal.coat
+    matte = PBRMaterial(baseColorTexture=Image.fromarray(coat.texture), metallicFactor=0, doubleSided=True)
+    skin = TextureVisuals(coat.uv * (1, -1) + (0, 1), matte)  # trimesh counts rows from the bottom
+    skin.vertex_attributes["color"] = to_rgba(coat.colors.clip(0, 1) ** 2.2)  # glTF keeps these linear
+    mesh = Trimesh(actor.vertices, actor.animal.faces, visual=skin, process=False)
     mesh.apply_translation(-mesh.bounds.mean(axis=0))
     mesh.apply_scale(1 / mesh.extents.max())
-    return export_glb(mesh.scene(), include_normals=True, tree_postprocessor=_make_matte)
-
-
-def _make_matte(gltf: dict) -> None:
-    """glTF's default material is metal."""
-    gltf["materials"] = [{"pbrMetallicRoughness": {"metallicFactor": 0}, "doubleSided": True}]
-    gltf["meshes"][0]["primitives"][0]["material"] = 0
+    return export_glb(mesh.scene(), include_normals=True)
 
 
 def _settings(scene: SceneChoice) -> SceneSettings:

@@ -75,6 +75,7 @@ def test_an_uploaded_rig_is_rendered_and_shown_in_3d(client, tmp_path):
     assert "Your rig, walking" in client.predict(rig=handle_file(rig), api_name="/render")[1]
     toy = trimesh.load_mesh(client.predict(api_name="/mesh"))
     assert len(toy.faces) < len(zebra.faces) and toy.extents.max() == pytest.approx(1)
+    assert np.ptp(np.asarray(zebra.visual.material.baseColorTexture)) > 0 and toy.visual.uv is not None
 
 
 def test_without_diffusion_its_styles_are_refused_with_the_reason(client):
