@@ -65,7 +65,7 @@ class Recipe:
     unlabelled_share: float = 0.625  # of the crops, when there are labels as well
     unlabelled_pace: float = 0.5
     trusted_share: float = 0.5  # of each keypoint's guesses; each further round trusts this share of the rest too
-    rounds: int = 2
+    rounds: int = 1
 
     validation_share: float = 0.1  # of the photos, where the data has no validation split; 0 for no validation
     validation_limit: int = 40  # animals scored at each check; the reported figure is on all the held-out photos

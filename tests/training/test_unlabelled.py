@@ -25,6 +25,8 @@ from tests.tiny_models import TINY, dots, random_model
 from tests.training.test_data import maker
 from tests.training.test_train import QUICK, no_plots, weights  # noqa: F401
 
+TWO_ROUNDS = replace(QUICK, model=None, rounds=2)
+
 pytestmark = pytest.mark.usefixtures("no_plots")
 
 
@@ -118,7 +120,7 @@ def test_a_video_s_frames_are_spread_over_its_length(tmp_path):
 def test_with_no_labels_the_model_keeps_its_keypoints_and_knows_the_pictures(tmp_path, trusting):
     data = dots(tmp_path / "photos", 4)
     random_model(data.skeleton).save(tmp_path / "start")
-    options = {"unlabelled": tmp_path / "photos", "init": tmp_path / "start", "recipe": replace(QUICK, model=None)}
+    options = {"unlabelled": tmp_path / "photos", "init": tmp_path / "start", "recipe": TWO_ROUNDS}
     report = spac.train(out=tmp_path / "a", steps=4, detector=detector, **options)
     model = load_model(tmp_path / "a")
     assert (report.steps, report.unlabelled.rounds, report.unlabelled.pictures, report.after) == (4, 2, 4, None)
@@ -136,7 +138,7 @@ def test_with_no_labels_the_model_keeps_its_keypoints_and_knows_the_pictures(tmp
 def with_labels(tmp_path, out, steps=6, **options):
     dots(tmp_path / "photos", 4, seed=1)
     random_model(dots(tmp_path, 1).skeleton).save(tmp_path / "start")
-    options = {"unlabelled": tmp_path / "photos", "detector": detector, "recipe": replace(QUICK, model=None)} | options
+    options = {"unlabelled": tmp_path / "photos", "detector": detector, "recipe": TWO_ROUNDS} | options
     return spac.train(dots(tmp_path, 3), out=tmp_path / out, init=tmp_path / "start", steps=steps, **options)
 
 
