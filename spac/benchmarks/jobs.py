@@ -39,9 +39,15 @@ _SPECIES = ("zebra", "rhino")
 def bench(
     *, count: int = 256, photos: str | Path | None = None, device: str | None = None
 ) -> dict[str, dict[str, float]]:
-    """Items a second for `generate`, `train`, `predict`, `photo` and `video`. `count` renders set each job's size.
+    """Time each job beside its baseline, in one run.
 
-    With a folder of `photos`, the `photo` job takes some of those in place of renders. Both sides run on `device`.
+    Args:
+        count: Renders to make. The other jobs scale with it.
+        photos: A folder, some of whose photos take the place of renders in the photo job.
+        device: "cpu", "cuda" or "mps", for both sides; by default the best one here.
+
+    Returns:
+        For each job, "ours" and the "baseline" in items a second, and their "ratio".
     """
     if count < 16:
         raise SpacError("--count must be 16 or more.")

@@ -43,10 +43,27 @@ def generate(
     style: str = "plain",
     **style_options: Any,
 ) -> Path:
-    """Write `count` labelled pictures in all to the folder `out`, shared evenly among the species and glTF animals.
+    """Render a labelled dataset.
 
     The same arguments give the same data, whatever the number of workers or ranks, and carry on a stopped run.
-    `size` is a side, "640x480" or (width, height). `style_options` are the fields of `StyleSettings`.
+
+    Args:
+        species: Built-in names, such as "zebra", or species files.
+        count: Pictures in all, shared evenly among the species and the animals.
+        out: A new or empty folder, or that of the same run.
+        animal: Rigged glTF or GLB files.
+        seed: Decides every random choice.
+        workers: Rendering processes; by default one a core, up to 16.
+        size: Pixels, as a side, "640x480" or (width, height).
+        skeleton: "ap10k", "openmonkey", "both", or a file that names some of the built-in keypoints.
+        backgrounds: A folder of photos with no animals in them; by default generated scenery.
+        poses: "vae" for the learned prior, "uniform" angles, or the paper's prior of the "legs" alone.
+        prior: A folder from `prior`, in place of the bundled ones.
+        style: "plain", "harmonize", "controlnet" or "bi-controlnet".
+        **style_options: The other fields of `StyleSettings`.
+
+    Returns:
+        The folder, which `read_dataset` and `datasets.load_dataset` open.
     """
     if not 1 <= count <= MAX_COUNT:
         raise SpacError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
@@ -86,9 +103,16 @@ def generate(
 
 
 def stylize(dataset: str | Path, *, out: str | Path, style: str = "bi-controlnet", **style_options: Any) -> Path:
-    """Write a painted copy of a folder or Hub dataset from `generate`, with the same labels and splits.
+    """Write a painted copy of a plain dataset, with the same labels and splits. The same call resumes.
 
-    The same arguments carry on a stopped run. `style_options` are the fields of `StyleSettings`.
+    Args:
+        dataset: A folder or Hub id, from `generate` in the plain style.
+        out: A new or empty folder, or that of the same run.
+        style: "harmonize", "controlnet" or "bi-controlnet".
+        **style_options: The other fields of `StyleSettings`.
+
+    Returns:
+        The folder.
     """
     settings = StyleSettings(style=style, **style_options)
     if style == "plain":

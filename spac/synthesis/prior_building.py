@@ -32,10 +32,18 @@ def prior(
     epochs: int = EPOCHS,
     seed: int = 0,
 ) -> dict[str, float]:
-    """Learn a prior into the folder `out`, and give the rejection rate of each prior made.
+    """Learn a pose prior, or plot one.
 
-    With no files, the four bundled priors are rebuilt, each in a subfolder. With `plot` (a prior's folder, or a
-    bundled name), nothing is learned, and `out` is the picture of its histograms.
+    Args:
+        files: Animated glTF files. With none, the bundled priors are rebuilt, each in a subfolder.
+        out: A new or empty folder. With `plot`, the picture to write.
+        plot: A prior's folder or a bundled name. Nothing is learned, and its histograms are drawn.
+        legs_only: Learn only the paper's 12 leg joints.
+        epochs: Passes through the poses.
+        seed: Decides the first weights and the order of the poses.
+
+    Returns:
+        For each prior, the share of draws that its filter rejects, from 0 to 1.
     """
     out, paths = Path(out), [Path(file) for file in listed(files)]
     if plot is not None:

@@ -43,10 +43,16 @@ class RigReport:
 
 
 def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
-    """Write NAME.preview.png and NAME.mapping.toml for a glTF animal, beside it or in the folder `out`.
+    """Show how a glTF animal is read, in NAME.preview.png, with NAME.mapping.toml to correct it.
 
-    A mapping file that is already there is used for the preview, and never overwritten. Only an unchanged preview
-    is replaced.
+    A mapping file that is already there is used, and never overwritten. Only an unchanged preview is replaced.
+
+    Args:
+        file: A skinned .glb or .gltf file.
+        out: The folder for the two files; by default that of `file`.
+
+    Returns:
+        The mapping, with the height in metres, and the two paths.
     """
     file = Path(file)
     folder = file.parent if out is None else Path(out)
