@@ -169,8 +169,10 @@ def test_two_real_ranks_equal_one_with_their_batches_joined(tmp_path, no_plots):
     assert json.loads((tmp_path / "two" / checkpoints.SETTINGS_FILE).read_text())["processes"] == 2
     assert main([*command, "--out", str(tmp_path / "one"), "--batch-size", "4"]) == 0
     two, one, start = (
-        torch.cat([t.flatten() for t in weights(tmp_path / n).values()]) for n in ("two", "one", "start")
+        torch.cat([t.flatten() for t in weights(tmp_path / n).values() if t.is_floating_point()])
+        for n in ("two", "one", "start")
     )
+    assert torch.equal(*(weights(tmp_path / name)["fingerprints"] for name in ("two", "one")))
     assert (two - one).float().abs().mean() < 0.1 * (one - start).float().abs().median()
 
 
