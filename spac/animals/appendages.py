@@ -50,14 +50,32 @@ def eye_centres(frame: Frame, masses: list[Mass]) -> dict[str, Array]:
     return {side: surface_along(masses, inside, gaze) - 0.35 * head.eye_size * gaze for side, gaze in gazes.items()}
 
 
+def ear_roots(frame: Frame, masses: list[Mass]) -> dict[str, Array]:
+    head, seat = frame.species.head, np.radians(35 + 100 * frame.species.ears.drop)
+    inside = frame.on_head(0.38 * min(head.width, head.depth), 0.5 * min(head.width, head.depth))
+    return {
+        side: surface_along(masses, inside, np.cos(seat) * _upward(frame) + sign * np.sin(seat) * RIGHT)
+        for side, sign in SIDE_SIGNS.items()
+    }
+
+
+def ear_direction(frame: Frame, sign: int, spread: float, forward: float) -> Array:
+    return np.cos(np.radians(spread)) * _upward(frame) + sign * np.sin(np.radians(spread)) * RIGHT + forward * FORWARD
+
+
+def _upward(frame: Frame) -> Array:
+    return unit(UP + 0.3 * frame.head_axes[1])
+
+
 def head_parts(frame: Frame, masses: list[Mass], rng: np.random.Generator) -> list[Piece]:
     """`masses` are the head's own."""
     head, (along, out, _) = frame.species.head, frame.head_axes
     pieces = [_bead(centre, head.eye_size, along, Tissue.EYE) for centre in eye_centres(frame, masses).values()]
     snout = frame.on_head(head.length - 0.4 * head.muzzle_depth, head.stop + 0.38 * head.muzzle_depth)
     hoofed = frame.species.plan == "hoofed"
-    for sign in SIDE_SIGNS.values():
-        pieces.append(_ear(frame, masses, sign, rng))
+    for side, root in ear_roots(frame, masses).items():
+        sign = SIDE_SIGNS[side]
+        pieces.append(_ear(frame, root, sign, rng))
         if not head.proboscis:
             direction = (
                 along + 0.35 * out + sign * RIGHT * (0.9 * head.muzzle_width / head.muzzle_depth if hoofed else 0.2)
@@ -70,13 +88,9 @@ def head_parts(frame: Frame, masses: list[Mass], rng: np.random.Generator) -> li
     return pieces
 
 
-def _ear(frame: Frame, masses: list[Mass], sign: int, rng: np.random.Generator) -> Piece:
-    head, ears = frame.species.head, frame.species.ears
-    upward = unit(UP + 0.3 * frame.head_axes[1])
-    seat, spread = np.radians(35 + 100 * ears.drop), np.radians(ears.spread + rng.normal(0, 5))
-    inside = frame.on_head(0.38 * min(head.width, head.depth), 0.5 * min(head.width, head.depth))
-    root = surface_along(masses, inside, np.cos(seat) * upward + sign * np.sin(seat) * RIGHT)
-    direction = np.cos(spread) * upward + sign * np.sin(spread) * RIGHT + rng.normal(-ears.sweep, 0.2) * FORWARD
+def _ear(frame: Frame, root: Array, sign: int, rng: np.random.Generator) -> Piece:
+    ears = frame.species.ears
+    direction = ear_direction(frame, sign, ears.spread + rng.normal(0, 5), rng.normal(-ears.sweep, 0.2))
     share = np.array([0, 0.15, 0.35, 0.55, 0.75, 0.9, 1])
     outline = np.interp(ears.roundness, (0, 1), (1, 0)) * np.array([0.6, 0.8, 1, 0.9, 0.6, 0.3, 0])
     outline += ears.roundness * np.array([0.55, 0.8, 0.97, 1, 0.88, 0.6, 0])
@@ -168,6 +182,10 @@ def hair_parts(frame: Frame, skin: Piece, rng: np.random.Generator) -> list[Piec
 
     body = (skin.weights[:, JOINT_INDEX["head"]] < 0.5) & (skin.vertices[:, 1] > 0.3)
     pieces = grow(body, 900, fur, 0.006 + 0.07 * fur, 0.4, -0.5 * (UP + FORWARD), Tissue.SKIN)
+    if frame.species.plan != "hoofed":
+        behind_face = (skin.vertices - frame.points["poll"]) @ frame.head_axes[0] < 0.4 * frame.species.head.length
+        scalp = behind_face & (skin.weights[:, JOINT_INDEX["head"]] >= 0.5)
+        pieces += grow(scalp, 200, 0.7 * fur, 0.006 + 0.07 * fur, 0.6, -0.3 * (UP + FORWARD), Tissue.SKIN)
     if mane.style == "upright":
         pieces += grow(crest, 300, mane.length, 0.014, 1, np.zeros(3), Tissue.MANE)
     elif mane.style == "ruff":

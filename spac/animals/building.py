@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spac.animals.anchors import place_anchors
-from spac.animals.appendages import eye_centres, hair_parts, head_parts, tail_parts
+from spac.animals.appendages import hair_parts, head_parts, tail_parts
 from spac.animals.coats import paint_coat
 from spac.animals.frame import Frame, build_frame
 from spac.animals.individuals import draw_individual
@@ -35,7 +35,7 @@ def shape_body(species: Species, rng: np.random.Generator) -> Body:
     head = [mass for mass in masses if mass.joint == "head"]
     skin = wrap_skin(masses)
     mesh = Piece.join([skin, *head_parts(frame, head, rng), *tail_parts(frame, rng), *hair_parts(frame, skin, rng)])
-    return Body(frame, mesh, vertex_normals(mesh.vertices, mesh.faces), place_anchors(frame, eye_centres(frame, head)))
+    return Body(frame, mesh, vertex_normals(mesh.vertices, mesh.faces), place_anchors(frame, masses))
 
 
 def _root_tail(frame: Frame, masses: list[Mass]) -> Frame:

@@ -62,6 +62,15 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
         np.maximum(bare, amount, out=bare)
 
     colors[:] = _mix(colors, _WHITE, underside * skin.pale_belly * rng.uniform(0.4, 1))
+    if skin.head_colors and rng.random() < 0.5:
+        reach = species.head.length * rng.uniform(0.6, 1.6)
+        cover(
+            _pick(skin.head_colors, rng),
+            _ramp(np.linalg.norm(points - frame.points["head"], axis=1), reach, 0.7 * reach),
+        )
+    if skin.limb_colors and rng.random() < 0.5:
+        top = rng.uniform(0.3, 0.75)
+        cover(_pick(skin.limb_colors, rng), _ramp(height, top, top - 0.2) * _share(body, FORELEG + HIND_LEG))
     if rng.random() < skin.dark_legs:
         colors *= 1 - 0.75 * _ramp(height, rng.uniform(0.4, 0.6), 0.3)[:, None]
     if rng.random() < skin.white_marks:
@@ -69,7 +78,8 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
         blaze = _ramp(np.abs(right) + 0.015 * ragged - rng.uniform(0, 0.14), 0.02, -0.02) * (up > -0.2) * (along > 0.15)
         cover(_WHITE, np.maximum(_ramp(height + 0.01 * ragged - socks, 0.01, -0.01), blaze * on_head))
     if skin.face_colors:
-        face = _ramp(along + 0.6 * np.minimum(-up - 0.3, 0) - 0.3 * np.abs(right), 0.36, 0.5) * on_head
+        brow = rng.uniform(0.1, 0.3) if species.plan == "primate" else 0.3
+        face = _ramp(along + 0.6 * np.minimum(-up - brow, 0) - 0.3 * np.abs(right), 0.36, 0.5) * on_head
         cover(_pick(skin.face_colors, rng), np.maximum(face, _ramp(height, 0.1, 0.05)))
     if skin.muzzle_colors:
         cover(_pick(skin.muzzle_colors, rng), _ramp(along, rng.uniform(0.68, 0.82), 0.88) * on_head)
@@ -93,6 +103,8 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
 
     mottle = rng.uniform(0.02, 0.1) * _noise(points, 0.3, rng) + rng.uniform(0.01, 0.06) * ragged
     mottle += (0.015 + 0.5 * min(skin.fur, 0.1)) * rng.standard_normal(len(points), np.float32)
+    if skin.fleece:  # locks
+        mottle += min(1.5 * skin.fleece, 0.09) * _noise(points, (0.05, 0.08, 0.05), rng) * (1 - on_head)
     if skin.wrinkles:
         limb = _share(body, FORELEG[2:] + HIND_LEG[1:])
         folds = (1 - limb) * _noise(points, (0.09, 0.6, 0.6), rng) + limb * _noise(points, (0.4, 0.07, 0.4), rng)
@@ -104,6 +116,10 @@ def paint_coat(frame: Frame, body: Piece, normals: Array, rng: np.random.Generat
     colors = _mix(colors, _MUD[rng.integers(len(_MUD))], dirt * (0.25 + 0.5 * skin.wrinkles))
     colors *= body.tint * (1 + mottle[:, None])
     cover(np.array([0.05, 0.04, 0.035]), body.tissue == Tissue.EYE)
+    if skin.eye_colors:
+        facing = np.radians(species.head.eye_facing)
+        gaze = np.sin(facing) * normals @ frame.head_axes[0] + np.cos(facing) * np.abs(normals[:, 2])
+        cover(_pick(skin.eye_colors, rng), (body.tissue == Tissue.EYE) * _ramp(gaze, 0.95, 0.8))
     cover(np.minimum(ground * 0.4, 0.13), body.tissue == Tissue.NOSTRIL)
 
     uv, marked = _pattern(frame, body, markings, bare, underside, rng)

@@ -12,7 +12,8 @@ Part = TypeVar("Part", bound=BaseModel)
 
 
 def draw_individual(species: Species, rng: np.random.Generator) -> Species:
-    """A record like the species', with its own size, build, age, horns and mane."""
+    """A record like the species', with its own breed, size, build, age, horns and mane."""
+    species = (species, *species.breeds)[rng.integers(1 + len(species.breeds))]
     youth = rng.uniform(0.4, 1) if rng.random() < YOUNG_SHARE else 0.0
 
     def spread(deviation: float) -> float:
@@ -49,6 +50,7 @@ def draw_individual(species: Species, rng: np.random.Generator) -> Species:
             species.tail, {"angle": spread(6), "curl": spread(15)},
             length=factor(0.12, -0.2), thickness=factor(0.12), hair=factor(0.2, -0.5),
         ),
+        "skin": changed(species.skin, fur=factor(0.15), fleece=factor(0.2, -0.3)),
         "mane": changed(species.mane, length=factor(0.35, -0.5) * (rng.random() < species.mane.chance)),
         "horns": tuple(
             changed(

@@ -1,11 +1,12 @@
 """The flesh of a body: tapered, flattened capsules for its bones and muscles, in shoulder heights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spac.animals.frame import FORWARD, SIDE_SIGNS, UP, Frame, heading
 from spac.core.arrays import Array
+from spac.core.pose import SIDES
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,19 @@ def between(start: Array, end: Array, share: float) -> Array:
 
 def body_masses(frame: Frame) -> list[Mass]:
     legs = [mass for side in SIDE_SIGNS for mass in _foreleg(frame, side) + _hind_leg(frame, side)]
-    return _trunk(frame) + _neck(frame) + _head(frame) + legs
+    return [_fleeced(mass, frame) for mass in _trunk(frame) + _neck(frame) + legs] + _head(frame)
+
+
+def _fleeced(mass: Mass, frame: Frame) -> Mass:
+    """Thickened by the coat, which thins toward the head and the feet."""
+    fleece = frame.species.skin.fleece
+    start, end = (fleece * float(np.interp(point[1], (0.15, 0.6), (0.1, 1))) for point in (mass.start, mass.end))
+    end *= 0.4 if mass.joint == "upper_neck" else 1
+    if mass.joint.startswith(SIDES):
+        start, end = 0.7 * start, 0.6 * end
+    # Blending more would fuse the legs, or the head to the chest.
+    blend = mass.blend + 0.3 * min(start, end)
+    return replace(mass, start_radius=mass.start_radius + start, end_radius=mass.end_radius + end, blend=blend)
 
 
 def _trunk(frame: Frame) -> list[Mass]:

@@ -126,6 +126,7 @@ class Markings(_Record):
 class Skin(_Record):
     gloss: Share = 0.1
     fur: Annotated[float, Field(ge=0, le=0.3)] = 0
+    fleece: Annotated[float, Field(ge=0, le=0.2)] = 0  # depth of wool or thick fur, which hides the body's shape
     wrinkles: Share = 0
     pale_belly: Share = 0
     dark_legs: Share = 0  # this and the next two are chances
@@ -134,6 +135,9 @@ class Skin(_Record):
     muzzle_colors: tuple[Color, ...] = ()
     face_colors: tuple[Color, ...] = ()
     hair_colors: tuple[Color, ...] = ()
+    head_colors: tuple[Color, ...] = ()  # half of all individuals take this and the next
+    limb_colors: tuple[Color, ...] = ()
+    eye_colors: tuple[Color, ...] = ()
 
 
 def _known_behaviour(name: str) -> str:
@@ -158,6 +162,7 @@ class Species(_Record):
     horns: Annotated[tuple[Horn, ...], Field(max_length=8)] = ()
     skin: Skin = Skin()
     coats: Annotated[tuple[Markings, ...], Field(min_length=1)]
+    breeds: Annotated[tuple["Species", ...], Field(max_length=32)] = ()  # each is drawn as often as the record itself
 
 
 def load_species(source: str | Path) -> Species:
@@ -178,9 +183,12 @@ def _built_in(name: str) -> Species:
 def _read(path: Path) -> Species:
     fields = {"name": path.stem} | read_toml(path)
     if "base" in fields:
-        fields = _merged(_built_in(str(fields.pop("base"))).model_dump(), fields)
+        fields = _merged(_built_in(str(fields.pop("base"))).model_dump(exclude={"breeds"}), fields)
+    if isinstance(breeds := fields.pop("breeds", []), list):  # a file gives only what each breed changes
+        shared = {key: fields[key] for key in ("name", "plan") if key in fields}
+        breeds = [_merged(fields, breed) | shared if isinstance(breed, dict) else breed for breed in breeds]
     try:
-        return Species.model_validate(fields)
+        return Species.model_validate(fields | {"breeds": breeds})
     except ValidationError as error:
         first = error.errors()[0]
         hint = ' Start from a built-in species with a line such as base = "horse".' * (first["type"] == "missing")

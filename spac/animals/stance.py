@@ -6,12 +6,14 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
+from spac.animals.gaits import ROLLED
 from spac.core.animal import Animal
 from spac.core.arrays import Array
 from spac.core.pose import FLEXION, JOINT_INDEX, NECK, SIDES, TAIL, TRUNK, Pose
 from spac.core.skinning import joint_transforms, skin
 
-UNSUPPORTED = frozenset({"galloping", "rearing", "climbing", "hanging"})  # not resting on both ends
+ALOFT = ("climbing", "hanging", "perching", "crouching")  # on a trunk or a branch
+UNSUPPORTED = frozenset({"galloping", "rearing", *ALOFT})  # not resting on both ends
 _MOST_TILT = 30  # degrees: a steeper pose was not meant to rest on both ends
 _NECK, _TAIL, _TRUNK = ([JOINT_INDEX[name] for name in chain] for chain in (NECK, TAIL, TRUNK))
 _SHANKS = [
@@ -48,6 +50,8 @@ class Stance:
             ease *= 0.99
         angles = pose.angles.copy()
         angles[_NECK] *= self.animal.neck_mobility
+        if behaviour in ROLLED:  # flexion runs along the ground, so it would neither level the body nor lift the head
+            return Pose(angles)
         if behaviour not in UNSUPPORTED:
             angles[0, FLEXION] += self._tilt(Pose(angles))
         for _ in range(24):
@@ -56,7 +60,7 @@ class Stance:
             if sunk[self.head].any():
                 angles[_NECK[:2], FLEXION] -= (4, 1)
                 angles[_NECK[2], FLEXION] += 2 * (angles[_NECK[2], FLEXION] < 0)
-            if sunk[self.tail].any() and behaviour != "hanging":
+            if sunk[self.tail].any() and behaviour not in ALOFT:
                 angles[_TAIL, FLEXION] += (6, 4, 2)
             elif not sunk[self.head].any():
                 break

@@ -33,7 +33,11 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="the same seed gives the same data (default: 0)")
     add("--workers", type=int, help="rendering processes (default: one a core, up to 16)")
     add("--size", help="pixels, as 512 or 640x480 (default: 512)")
-    add("--skeleton", metavar="NAME|FILE", help="ap10k (default), openmonkey, both, or a file that names keypoints")
+    add(
+        "--skeleton",
+        metavar="NAME|FILE",
+        help="ap10k (default), openmonkey, both, full, or a file that names keypoints",
+    )
     add("--backgrounds", metavar="DIR", help="a folder of photos with no animals in them (default: generated scenery)")
     add(
         "--poses",

@@ -191,4 +191,14 @@ OPENMONKEY = Skeleton.from_names(
     ),
 )  # fmt: skip
 
+# Points that people often label, but that neither benchmark has.
+_LANDMARKS = Skeleton.from_names(
+    (
+        "left_ear", "right_ear", "chin", "throat", "withers", "mid_back", "tail_tip",
+        "left_shoulder_joint", "right_shoulder_joint", "left_hip_joint", "right_hip_joint",
+    ),
+    edges=((2, 3), (4, 5), (4, 7), (4, 8), (5, 9), (5, 10)),
+)  # fmt: skip
+
 SKELETONS = {"ap10k": AP10K, "openmonkey": OPENMONKEY, "both": AP10K.union(OPENMONKEY)}
+SKELETONS["full"] = SKELETONS["both"].union(_LANDMARKS)

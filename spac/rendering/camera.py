@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from spac.core.arrays import Array
 
 CUT_SHARE = 0.12  # of pictures, where the frame cuts the animal
+CLOSE_UP_SHARE = 0.08  # more, which show only the head or half of the body
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +47,17 @@ class Camera:
         return flat * self.focal + self.intrinsics[:2, 2], seen[..., 2]
 
 
-def draw_view(rng: np.random.Generator) -> tuple[float, float]:
-    """Azimuth (0 faces the animal, 90 is at its left) and elevation, in degrees, as photographers choose them."""
+def draw_view(rng: np.random.Generator, *, gaze: float | None = None, low: bool = False) -> tuple[float, float]:
+    """Azimuth (0 faces the animal, 90 is at its left) and elevation, in degrees, as photographers choose them.
+
+    They often wait for the face, which looks toward the azimuth `gaze`, and they look down on a `low` animal.
+    """
     azimuth = (rng.normal(85, 17), rng.normal(45, 25), rng.uniform(0, 180))[rng.choice(3, p=(0.4, 0.3, 0.3))]
-    elevation = (rng.normal(3, 4), rng.uniform(6, 28), rng.uniform(28, 88))[rng.choice(3, p=(0.7, 0.24, 0.06))]
+    elevation = (rng.normal(3, 4), rng.uniform(6, 28), rng.uniform(28, 88))[
+        rng.choice(3, p=(0.3, 0.42, 0.28) if low else (0.68, 0.25, 0.07))
+    ]
+    if gaze is not None and rng.random() < 0.5:
+        return gaze + rng.normal(0, 35), elevation
     return azimuth * rng.choice((-1, 1)), elevation
 
 
@@ -68,10 +76,12 @@ def aim_camera(
     unzoomed = Camera(size, np.eye(3), world_to_camera)
     outline, frame = unzoomed.project(subject)[0], np.array(size)
     start, span = outline.min(axis=0), np.ptp(outline, axis=0)
-    cut = rng.random() < CUT_SHARE and not whole
-    focal = (frame / span).min() * (rng.uniform(1.05, 1.7) if cut else rng.uniform(0.55, 0.95))
+    luck = rng.random()
+    close, cut = (luck < share and not whole for share in (CLOSE_UP_SHARE, CLOSE_UP_SHARE + CUT_SHARE))
+    focal = (frame / span).min() * rng.uniform(*((1.6, 2.8) if close else (1.05, 1.7) if cut else (0.6, 0.97)))
     centre = (frame - focal * span) * rng.uniform(0.1, 0.9, 2) - focal * start
-    if cut and rng.random() < 0.8:
+    if close or (cut and rng.random() < 0.8):
         head_at = focal * unzoomed.project(head)[0] + centre
-        centre += head_at.clip(0.15 * frame, 0.85 * frame) - head_at
+        margin = 0.3 if close else 0.15
+        centre += head_at.clip(margin * frame, (1 - margin) * frame) - head_at
     return Camera(size, np.array([[focal, 0, centre[0]], [0, focal, centre[1]], [0, 0, 1]]), world_to_camera)

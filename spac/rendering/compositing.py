@@ -119,7 +119,7 @@ def _labelled(
     boxes = np.array([(x.start, y.start, x.stop - x.start, y.stop - y.start) for y, x in extents.values()], float)
 
     points, reach = np.full((len(seen), len(skeleton), 3), np.nan), np.zeros((len(seen), len(skeleton)))
-    for index, actor in enumerate(seen):
+    for index, actor in enumerate(seen):  # an imported rig lacks some anchors, which stay unlabelled
         ours, theirs = skeleton.shared_with(Skeleton.from_names(actor.animal.anchors.names))
         points[index, ours], reach[index, ours] = actor.anchors[theirs], actor.animal.anchors.reach[theirs]
     xy, distance = camera.project(points)

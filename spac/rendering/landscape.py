@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from spac.core.animal import BODY_PLANS
 from spac.core.arrays import Array
 from spac.rendering.camera import Camera
 
@@ -18,21 +19,24 @@ class Habitat:
     grass: float  # the chance of standing grass
     woods: float  # the chance of trees close behind
     built: float  # the chance of walls, and of fences
-    odds: float
+    odds: tuple[float, float, float]  # for each of BODY_PLANS
+    indoors: bool = False
 
 
 HABITATS = {
-    "savanna": Habitat(((196, 170, 118), (150, 128, 84)), (92, 104, 56), 0.8, 0.4, 0.05, 3),
-    "meadow": Habitat(((112, 146, 60), (84, 112, 48)), (58, 88, 42), 0.8, 0.45, 0.3, 3),
-    "forest": Habitat(((92, 78, 52), (66, 90, 44)), (52, 84, 40), 0.5, 1.0, 0.03, 1.5),
-    "desert": Habitat(((200, 164, 122), (166, 112, 74)), (116, 116, 76), 0.2, 0.2, 0.05, 1.2),
-    "farmyard": Habitat(((160, 146, 126), (116, 104, 90)), (70, 98, 52), 0.1, 0.4, 0.85, 1.6),
-    "snowfield": Habitat(((232, 235, 240), (196, 204, 216)), (62, 70, 62), 0.1, 0.5, 0.15, 0.4),
+    "savanna": Habitat(((196, 170, 118), (150, 128, 84)), (92, 104, 56), 0.8, 0.4, 0.05, (3, 2, 1.5)),
+    "meadow": Habitat(((112, 146, 60), (84, 112, 48)), (58, 88, 42), 0.8, 0.45, 0.3, (3, 2.5, 1.5)),
+    "forest": Habitat(((92, 78, 52), (66, 90, 44)), (52, 84, 40), 0.5, 1.0, 0.03, (1.5, 1.5, 3)),
+    "desert": Habitat(((200, 164, 122), (166, 112, 74)), (116, 116, 76), 0.2, 0.2, 0.05, (1.2, 0.7, 0.6)),
+    "farmyard": Habitat(((160, 146, 126), (116, 104, 90)), (70, 98, 52), 0.1, 0.4, 0.85, (1.6, 1.6, 1)),
+    "snowfield": Habitat(((232, 235, 240), (196, 204, 216)), (62, 70, 62), 0.1, 0.5, 0.15, (0.4, 0.4, 0.3)),
+    "canopy": Habitat(((70, 104, 44), (34, 54, 28)), (74, 116, 48), 0, 1.0, 0, (0, 0, 4)),
+    "indoors": Habitat(((168, 132, 96), (132, 100, 72)), (70, 98, 52), 0, 0, 0, (0, 6, 0.4), indoors=True),
 }
 
 
-def draw_habitat(rng: np.random.Generator) -> str:
-    odds = np.array([habitat.odds for habitat in HABITATS.values()])
+def draw_habitat(plan: str, rng: np.random.Generator) -> str:
+    odds = np.array([habitat.odds[BODY_PLANS.index(plan)] for habitat in HABITATS.values()])
     return list(HABITATS)[rng.choice(len(odds), p=odds / odds.sum())]
 
 
@@ -60,7 +64,12 @@ def _gradient(values: Array, low: Array, high: Array) -> Array:
 def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
     """(H, W, 3) uint8. `scale` is the animal's size in metres, which the details keep pace with."""
     width, height = camera.size
-    image = _ground(camera, habitat, scale, rng)
+    if habitat.indoors:
+        return _room(camera, habitat, scale, rng)
+    if habitat is HABITATS["canopy"]:
+        return _foliage(camera.size, habitat, rng)
+    first, second = (tinted(color, rng) for color in habitat.ground)
+    image = _ground(camera, _gradient(0.5 + 0.3 * clouds((256, 256), rng, roughness=0.8), first, second), scale, rng)
     # The ground ends some way behind the animal, and whatever stands there rises from that line.
     edge = np.array([0, 0, -scale * np.exp(rng.uniform(0.7, 4.5))])
     line = int(np.clip(camera.project(edge)[0][1] + 0.03 * height, 0, height))
@@ -89,9 +98,41 @@ def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.rand
     return image
 
 
-def _ground(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
-    first, second = (tinted(color, rng) for color in habitat.ground)
-    texture = _gradient(0.5 + 0.3 * clouds((256, 256), rng, roughness=0.8), first, second)
+def dyed(rng: np.random.Generator) -> Array:
+    """The colour of some cloth or paint: of any lightness, and more often dull than bright."""
+    return np.clip(rng.uniform(25, 225) * np.exp(rng.normal(0, 0.5 * rng.random(), 3)), 0, 255)
+
+
+def _foliage(size: tuple[int, int], habitat: Habitat, rng: np.random.Generator) -> Array:
+    """Leaves all round, with the sky in their gaps."""
+    plants = tinted(habitat.plants, rng, 0.35)
+    image = _gradient(0.45 + 0.28 * clouds(size, rng, roughness=rng.uniform(0.4, 0.95)), 0.15 * plants, 1.9 * plants)
+    image[clouds(size, rng, roughness=0.85) > rng.uniform(0.3, 3)] = tinted((205, 220, 235), rng, 0.1)
+    return image
+
+
+def _room(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
+    """Boards, tiles, a rug or bedding, and a wall with things against it."""
+    first = tinted(habitat.ground[0], rng, 0.35) if rng.random() < 0.35 else dyed(rng)
+    second = dyed(rng) if rng.random() < 0.3 else first * rng.uniform(0.5, 0.9)
+    floor = _gradient(
+        0.5 + rng.uniform(0.1, 0.8) * clouds((256, 256), rng, roughness=rng.uniform(0.6, 1.3)), first, second
+    )
+    for seams in (floor, floor.swapaxes(0, 1))[: rng.integers(3)]:
+        seams[:: rng.integers(6, 24)] //= 2
+    image, (width, height) = _ground(camera, floor, 0.6 * scale, rng), camera.size
+    line = int(np.clip(camera.project(np.array([0, 0, -scale * rng.uniform(0.5, 2.5)]))[0][1], 0, height))
+    if line >= 2:
+        paint = dyed(rng)
+        wall = _gradient(0.5 + 0.25 * clouds((width, line), rng, roughness=0.3), 0.7 * paint, 1.1 * paint)
+        for _ in range(rng.integers(7)):
+            corners = (rng.uniform(-0.2, 1.3, (2, 2)) * (width, line)).astype(int).tolist()
+            cv2.rectangle(wall, corners[0], corners[1], dyed(rng).tolist(), cv2.FILLED)
+        image[:line] = wall
+    return image
+
+
+def _ground(camera: Camera, texture: Array, scale: float, rng: np.random.Generator) -> Array:
     metres = scale * rng.uniform(0.015, 0.05)
     to_pixels = camera.ground_to_pixels @ np.diag([metres, metres, 1])
     to_texture = np.linalg.inv(to_pixels)

@@ -11,6 +11,7 @@ from spac.core.meshes import unit, vertex_normals
 from spac.rendering.camera import Camera
 
 _SHADOW_CELLS = 64
+_SHADE_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def draw_light(
     toward = np.array([np.sin(turn) * np.cos(height), np.sin(height), np.cos(turn) * np.cos(height)])
     warmth = rng.uniform(0, 0.5) * np.cos(height) ** 2
     clear = rng.uniform(0.5, 1) if rng.random() < 0.65 or azimuth is not None else rng.uniform(0, 0.3)
-    exposure = np.exp(rng.normal(0.1, 0.22))
+    exposure = np.exp(rng.normal(0.1, 0.22)) * (rng.uniform(0.3, 0.7) if rng.random() < _SHADE_SHARE else 1)
     sun = exposure * 1.35 * clear * np.array([1 + 0.3 * warmth, 1 - 0.15 * warmth, 1 - warmth])
     sky = exposure * (1.05 - 0.78 * clear) * np.array([1 - 0.12 * clear, 1, 1 + 0.18 * clear])
     return Light(toward, sun, sky, night)

@@ -8,7 +8,7 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.rendering.camera import Camera
-from spac.rendering.landscape import Habitat, tinted
+from spac.rendering.landscape import Habitat, dyed, tinted
 
 _BARK, _STONE = (88, 72, 56), (135, 128, 118)
 
@@ -44,6 +44,12 @@ def scatter_props(
     tall, near, far = subject[:, 1].max(), subject[:, 2].max(), subject[:, 2].min()
     span = max(camera.size) / camera.focal * camera.distance * 0.7
     props: list[Strokes] = []
+    if habitat.indoors:
+        for _ in range(rng.poisson(2.5)):
+            props += _furniture(np.array([rng.uniform(-span, span), 0, far - tall * rng.uniform(0.2, 1.5)]), tall, rng)
+        if in_front or (in_front is None and rng.random() < 0.25):
+            props += _furniture(np.array([rng.uniform(-0.7, 0.7) * span, 0, near + 0.1 * tall]), 0.45 * tall, rng)
+        return props
     for _ in range(rng.poisson(1 + 4 * habitat.woods)):
         place = np.array([rng.uniform(-span, span), 0, far - tall * rng.uniform(0.5, 5)])
         props += (_bush, _tree, _rock)[rng.choice(3, p=(0.45, 0.35, 0.2))](place, tall, habitat, rng)
@@ -66,6 +72,27 @@ def perch(grip: Array, scale: float, upright: bool, rng: np.random.Generator) ->
     direction = np.array([0, 1, 0] if upright else [1, 0, 0]) + rng.normal(0, 0.05, 3) * (1, 1, 0)
     ends = grip + np.array([[-6], [6]]) * scale * direction
     return Strokes(ends[None], scale * rng.uniform(0.04, 0.09), tinted(_BARK, rng))
+
+
+def bough(seat: Array, scale: float, rng: np.random.Generator) -> Strokes:
+    """The branch under an animal that sits or crouches at `seat`."""
+    girth = scale * rng.uniform(0.05, 0.2)
+    ends = seat - (0, 0.5 * girth, 0) + np.array([[-4], [4]]) * scale * np.array([1, rng.normal(0, 0.1), 0])
+    return Strokes(ends[None], girth, tinted(_BARK, rng, 0.4))
+
+
+def _furniture(place: Array, tall: float, rng: np.random.Generator) -> Iterator[Strokes]:
+    """A cushion, or the legs and rail of a chair."""
+    color, half = dyed(rng), np.array([tall * rng.uniform(0.3, 1), 0, 0])
+    if rng.random() < 0.6:
+        girth = tall * rng.uniform(0.3, 0.9)
+        for layer, shade in enumerate((0.65, 0.85, 1)):
+            middle = place + girth * np.array([0, 0.3 + 0.07 * layer, 0.01 * layer])
+            yield Strokes(np.array([[middle - half, middle + half]]), girth * (1 - 0.2 * layer), color * shade)
+    else:
+        top = np.array([0, tall * rng.uniform(1, 3), 0])
+        frame = [place - half, place - half + top, place + half + top, place + half]
+        yield Strokes(np.array([frame]), tall * rng.uniform(0.05, 0.15), color)
 
 
 def _grass(

@@ -68,8 +68,8 @@ class SceneSettings:
             raise SpacError(f"Each side of a picture must be {SMALLEST_SIDE} to {LARGEST_SIDE} pixels.")
         if self.overrides.herd is not None and not 1 <= self.overrides.herd <= MOST_IN_A_HERD:
             raise SpacError(f"A herd has 1 to {MOST_IN_A_HERD} animals.")
-        if unknown := self.skeleton.names_outside(SKELETONS["both"]):
-            known = ", ".join(SKELETONS["both"].keys)
+        if unknown := self.skeleton.names_outside(SKELETONS["full"]):
+            known = ", ".join(SKELETONS["full"].keys)
             raise SpacError(f"Synthetic animals have no keypoint named {', '.join(unknown)}. They have: {known}.")
         inputs = load_inputs(self)
         for name, kind in zip(self.species_names, inputs.kinds, strict=True):

@@ -8,11 +8,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spac.animals.building import Body, dress_body, shape_body
+from spac.animals.gaits import ROLLED
 from spac.animals.species import Species
-from spac.animals.stance import Stance, grounded
+from spac.animals.stance import ALOFT, Stance, grounded
 from spac.core.animal import Animal
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.pose import JOINT_INDEX, TAIL
 from spac.core.sample import Sample
 from spac.core.seeds import stream
 from spac.rendering.backgrounds import photo_background
@@ -20,7 +22,7 @@ from spac.rendering.camera import aim_camera, draw_view
 from spac.rendering.compositing import Actor, compose
 from spac.rendering.landscape import HABITATS, draw_habitat, paint_landscape
 from spac.rendering.lighting import draw_light
-from spac.rendering.props import perch, scatter_props
+from spac.rendering.props import bough, perch, scatter_props
 from spac.synthesis.scene_settings import SceneOverrides, SceneSettings, load_inputs
 
 if TYPE_CHECKING:
@@ -30,8 +32,8 @@ __all__ = ["BLOCK", "SceneOverrides", "SceneSettings", "posed_actor", "posed_mes
 
 BLOCK = 16  # consecutive samples of one species, which share a few bodies under different coats
 _BODIES_A_BLOCK = 2
-NIGHT_SHARE, HERD_SHARE = 0.06, 0.16
-_ALOFT = ("climbing", "hanging")
+NIGHT_SHARE, HERD_SHARE = 0.06, 0.18
+_LOW = ROLLED | {"lying", "loafing", "sprawling"}
 Choice = TypeVar("Choice")
 
 
@@ -67,12 +69,14 @@ def _actor(settings: SceneSettings, index: int, member: int) -> tuple[Actor, str
         body = _body(kind, settings.seed, index // BLOCK, (index + member) % _BODIES_A_BLOCK)
         animal, never = dress_body(body, stream(settings.seed, index, f"coat {member}")), kind.never
     prior, rng = inputs.prior_for(animal.plan, settings.poses), stream(settings.seed, index, f"pose {member}")
-    drawn = prior.choose_behaviour(rng, never + _ALOFT * bool(member))
+    drawn = prior.choose_behaviour(rng, never + ALOFT * bool(member))
     if settings.poses == "uniform":
         behaviour, pose = "uniform", Stance(animal).draw(lambda: prior.sample_uniform(rng), "uniform")
     else:
         behaviour = drawn if member else _chosen(settings.overrides.behaviour, drawn)
         pose = Stance(animal).draw(lambda: prior.sample(rng, behaviour), behaviour)
+        if behaviour in ROLLED and rng.random() < 0.5:
+            pose = pose.mirrored()
     return Actor(animal, pose, *grounded(animal, pose)), behaviour
 
 
@@ -84,15 +88,22 @@ def _moved(actor: Actor, heading: float, place: Array) -> Actor:
 
 
 def _join_herd(herd: list[Actor], newcomer: Actor, heading: float, rng: np.random.Generator) -> Actor:
-    """Stand beside or behind the others, on ground of its own."""
+    """Stand beside or behind the others, near enough to touch them."""
     turned = _moved(newcomer, heading, np.zeros(3))
-    own, *taken = (np.quantile(actor.vertices[::20, ::2], (0, 1), axis=0) for actor in (turned, *herd))
-    reach = np.ptp(herd[0].vertices[::20], axis=0).max()
+    own, *taken = (np.quantile(actor.vertices[::20, ::2], (0.04, 0.96), axis=0) for actor in (turned, *herd))
+    reach = np.ptp(herd[0].vertices[::20], axis=0).max() * rng.uniform(0.3, 1)
     while True:
-        place = rng.uniform((-1.0, -1.3), (1.0, 0.25)) * reach
+        place = rng.uniform((-1.0, -1.3), (1.0, 0.45)) * reach
         if all(((own[0] + place > high) | (own[1] + place < low)).any() for low, high in taken):
             return _moved(turned, 0, np.array([place[0], 0, place[1]]))
         reach *= 1.02
+
+
+def _gaze(actor: Actor) -> float:
+    """The azimuth from which a camera sees the face squarely."""
+    at = dict(zip(actor.animal.anchors.names, actor.anchors, strict=True))
+    across = at["right_eye"] - at["left_eye"]
+    return float(np.degrees(np.arctan2(across[0], across[2])))
 
 
 def render_sample(settings: SceneSettings, index: int) -> Sample:
@@ -101,20 +112,23 @@ def render_sample(settings: SceneSettings, index: int) -> Sample:
     view, scene, scenery = (stream(settings.seed, index, stage) for stage in ("view", "scene", "scenery"))
     night = _chosen(fixed.night, bool(scene.random() < NIGHT_SHARE))
     herd_size = _chosen(fixed.herd, 1 + int(scene.random() < HERD_SHARE) * int(scene.integers(1, 3)))
-    habitat = _chosen(fixed.habitat, draw_habitat(scene))
+    main, behaviour = _actor(settings, index, 0)
+    habitat = _chosen(fixed.habitat, draw_habitat(main.animal.plan, scene))
     if habitat not in HABITATS:
         raise SpacError(f"Unknown habitat {habitat!r}. Choose from {', '.join(HABITATS)}.")
-    azimuth, elevation = map(_chosen, (fixed.azimuth, fixed.elevation), draw_view(view))
+    drawn = draw_view(view, gaze=None if main.animal.plan == "hoofed" else _gaze(main), low=behaviour in _LOW)
+    azimuth, elevation = map(_chosen, (fixed.azimuth, fixed.elevation), drawn)
 
-    main, behaviour = _actor(settings, index, 0)
     scale = float(np.ptp(main.vertices[::20], axis=0).max())
     heading = -90 - azimuth  # the camera stays on +z, and the animal turns
-    herd = [_moved(main, heading, np.array([0, 0.5 * scale * (behaviour in _ALOFT), 0]))]
+    herd = [_moved(main, heading, np.array([0, 0.5 * scale * (behaviour in ALOFT), 0]))]
     for member in range(1, herd_size):
         herd.append(_join_herd(herd, _actor(settings, index, member)[0], heading + scene.normal(0, 70), scene))
 
     subject, anchors = herd[0].vertices[::5], dict(zip(main.animal.anchors.names, herd[0].anchors, strict=True))
-    camera = aim_camera(subject, anchors["head"], elevation, settings.size, view, whole=fixed.occluders is False)
+    whole, on_tail = fixed.occluders is False, main.animal.weights[::5, [JOINT_INDEX[name] for name in TAIL[1:]]]
+    framed = subject if whole else subject[on_tail.sum(axis=1) < 0.5]  # photographers let a long tail leave the frame
+    camera = aim_camera(framed, (anchors["head"] + anchors["nose"]) / 2, elevation, settings.size, view, whole=whole)
     sun = stream(settings.seed, index, "light")
     light = draw_light(sun, camera, night=night, azimuth=fixed.sun_azimuth, elevation=fixed.sun_elevation)
     props = scatter_props(camera, HABITATS[habitat], subject, scenery, in_front=fixed.occluders)
@@ -124,7 +138,10 @@ def render_sample(settings: SceneSettings, index: int) -> Sample:
         backdrop = photo_background(photos, settings.size, scenery)
     else:
         backdrop = paint_landscape(camera, HABITATS[habitat], scale, scenery)
-    if behaviour in _ALOFT:
+    if behaviour in ("perching", "crouching"):
+        seat = min(anchors["left_back_paw"], anchors["right_back_paw"], key=lambda foot: foot[1])
+        props.append(bough(seat, scale, scenery))
+    elif behaviour in ALOFT:
         grip = max(anchors["left_front_paw"], anchors["right_front_paw"], key=lambda hand: hand[1])
         props.append(perch(grip, scale, behaviour == "climbing", scenery))
 

@@ -6,7 +6,7 @@ import trimesh
 from scipy.spatial import KDTree
 
 from spac.animals.building import build_animal
-from spac.animals.gaits import BEHAVIOURS
+from spac.animals.gaits import BEHAVIOURS, ROLLED
 from spac.animals.species import SPECIES_NAMES, load_species
 from spac.animals.stance import UNSUPPORTED, Stance, grounded
 from spac.core.pose import FLEXION, JOINT_INDEX, ROLL, SIDES, Pose
@@ -23,7 +23,7 @@ def animal_of(name, seed=0):
 def test_every_species_is_a_sound_body(name):
     animal = animal_of(name)
     anchors = dict(zip(animal.anchors.names, animal.anchors.points, strict=True))
-    assert set(anchors) == set(SKELETONS["both"].keys)
+    assert set(anchors) == set(SKELETONS["full"].keys)
     assert np.allclose(animal.weights.sum(axis=1), 1, atol=1e-4)
     assert np.isfinite(animal.coat.colors).all() and np.isfinite(animal.coat.uv).all()
     assert trimesh.Trimesh(animal.vertices, animal.faces, process=False).volume > 0
@@ -68,3 +68,18 @@ def test_a_leg_through_the_body_is_not_clear():
     pose = Pose.rest()
     pose.angles[JOINT_INDEX["left_shoulder"], [FLEXION, ROLL]] = 85, -20
     assert not Stance(animal_of("cattle")).is_clear(pose)
+
+
+@pytest.mark.parametrize("behaviour", sorted(ROLLED))
+def test_a_rolled_pose_is_never_upright(behaviour):
+    prior, stance, rng = bundled_prior("pawed"), Stance(animal_of("cat")), np.random.default_rng(0)
+    poses = [stance.draw(partial(prior.sample, rng, behaviour), behaviour) for _ in range(20)]
+    assert min(pose.angles[JOINT_INDEX["pelvis"], ROLL] for pose in poses) > 25
+
+
+def test_a_huddled_monkey_has_its_knees_above_its_hips_and_feet():
+    animal, rng = animal_of("macaque"), np.random.default_rng(0)
+    stance, sample = Stance(animal), partial(bundled_prior("primate").sample, rng, "huddling")
+    heights = np.mean([grounded(animal, stance.draw(sample, "huddling"))[1][:, 1] for _ in range(20)], axis=0)
+    at = dict(zip(animal.anchors.names, heights, strict=True))
+    assert at["left_knee"] > max(at["left_hip"], at["left_ankle"]) + 0.05

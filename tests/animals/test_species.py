@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+from spac.animals.individuals import draw_individual
 from spac.animals.species import SPECIES_NAMES, load_species
 from spac.core.animal import BODY_PLANS
 from spac.core.errors import SpacError
@@ -25,6 +27,8 @@ def test_a_file_changes_only_what_it_names(tmp_path):
         ('base = "horse"\n[trunk]\nlength = 900', "trunk.length"),
         ('base = "horse"\nheight = nan', "height"),
         ('base = "horse"\nnever = ["flying"]', "flying"),
+        ('base = "dog"\n[[breeds]]\nheight = 90', "breeds.0.height"),
+        ('base = "dog"\nbreeds = 3', "breeds"),
         ('base = "unicorn"', "Unknown species"),
         ("height = 1", "base ="),
         ("height = 1,5", "line 1"),
@@ -34,3 +38,13 @@ def test_a_mistake_is_named(tmp_path, text, cause):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(SpacError, match=cause):
         load_species(tmp_path / "mine.toml")
+
+
+def test_a_breed_changes_only_what_it_names_and_is_not_inherited(tmp_path):
+    path = tmp_path / "hound.toml"
+    path.write_text('base = "dog"\nheight = 0.4\n\n[[breeds]]\nears = { length = 0.3 }\n')
+    hound = load_species(path)
+    (breed,) = hound.breeds
+    assert (breed.name, breed.height, breed.ears.length, breed.ears.width) == ("hound", 0.4, 0.3, hound.ears.width)
+    rng = np.random.default_rng(0)
+    assert 25 < sum(draw_individual(hound, rng).ears.length > 0.235 for _ in range(100)) < 75

@@ -12,7 +12,7 @@ from PIL import Image
 
 from spac.core.errors import SpacError
 from spac.core.keypoints import HIDDEN, VISIBLE
-from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton
+from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS, Skeleton
 from spac.priors.storage import BUNDLED
 from spac.rendering.camera import Camera
 from spac.rendering.rasterizer import LitMesh, rasterize
@@ -148,3 +148,17 @@ def test_the_posed_mesh_stands_on_the_ground():
 def test_impossible_settings_are_refused(changes, cause):
     with pytest.raises(SpacError, match=cause):
         replace(ZEBRA, **changes).validate()
+
+
+def test_a_rig_leaves_unlabelled_the_landmarks_that_it_lacks(pool, shared):
+    fox = str(shared / "rigs" / "khronos_fox" / "Fox.glb")
+    (sample,) = render(pool, 1, replace(ZEBRA, species=(), animals=(fox,), skeleton=SKELETONS["full"]))
+    assert sample.keypoints.labelled[0].tolist() == [key in SKELETONS["both"].keys for key in SKELETONS["full"].keys]
+
+
+@pytest.mark.parametrize("habitat", ["indoors", "canopy"])
+def test_a_perched_monkey_is_drawn_in_any_habitat(pool, habitat):
+    settings = replace(ZEBRA, species=("capuchin",))
+    for sample in render(pool, 3, settings, behaviour="perching", habitat=habitat, occluders=None):
+        assert sample.origin["habitat"] == habitat and len(sample.keypoints) == 1
+        assert sample.background.std() > 5
