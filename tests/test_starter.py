@@ -13,7 +13,7 @@ from spac.core.skeleton import SKELETONS
 from spac.formats import read_dataset
 from spac.inference import predict_dataset
 from spac.metrics import pck
-from spac.models import ModelConfig, load_model
+from spac.models import load_model
 from spac.synthesis.scenes import SceneOverrides, SceneSettings, render_sample
 from spac.synthesis.workers import RenderPool
 
@@ -30,7 +30,7 @@ def test_the_starter_finds_keypoints_on_new_renders_of_each_plan(starter):
         samples = list(pool.map(partial(render_sample, settings), range(3)))
     found = starter.predict([one.image for one in samples], [one.keypoints.boxes for one in samples], flip_test=False)
     assert min(pck(points, one.keypoints).mean for points, one in zip(found, samples, strict=True)) > 0.75
-    assert starter.training["photos"] == 0 and set(starter.training["species"]) <= set(SPECIES_NAMES)
+    assert (starter.training["photos"], starter.training["species"]) == (0, list(SPECIES_NAMES))
 
 
 def test_the_starter_works_on_real_zebras(starter, shared):
@@ -41,13 +41,20 @@ def test_the_starter_works_on_real_zebras(starter, shared):
 
 
 def test_the_recipe_makes_a_model_with_its_notes_and_resumes(tmp_path, monkeypatch):
-    small = replace(starter_recipe.RECIPE, model=ModelConfig(size=56), batch_size=2, readout_crops=0)
-    monkeypatch.setattr(starter_recipe, "RECIPE", small)
+    small = {"batch_size": 2, "readout_crops": 0}
+    stages = [
+        replace(stage, recipe=replace(stage.recipe, model=replace(stage.recipe.model, size=56), **small))
+        for stage in starter_recipe.STAGES
+    ]
+    monkeypatch.setattr(starter_recipe, "STAGES", stages)
     monkeypatch.setattr(starter_recipe, "RENDERS", {"few": (("zebra", "macaque"), 4000)})
     report = spac.starter(out=tmp_path, workers=1, scale=0.001)
     assert spac.starter(out=tmp_path, workers=1, scale=0.001) == report
-    assert load_model(tmp_path / "model").skeleton == SKELETONS["both"]
+    assert load_model(tmp_path / "model").skeleton == SKELETONS["full"]
     training = json.loads((tmp_path / "model" / "config.json").read_text())["training"]
     assert training["renders"] + report.unseen == 4 and "guided the design" in " ".join(training["notes"])
+    assert training["init"] == stages[-2].folder
+    spac.starter(out=tmp_path / "again", init=tmp_path / "model", workers=1, scale=0.001)
+    assert [(tmp_path / "again" / stage.folder).exists() for stage in stages] == [False, True, True]
     with pytest.raises(spac.SpacError, match="--scale"):
         spac.starter(out=tmp_path, scale=np.nan)

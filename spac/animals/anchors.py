@@ -19,14 +19,16 @@ LEG_PLACES = {
         "hind": {"hip": 0.95, "knee": 2.0, "ankle": 3.0, "back_paw": 3.75},
     },
     "pawed": {
-        "front": {"shoulder": 1.92, "elbow": 2.7, "wrist": 3.3, "front_paw": 4.4},
-        "hind": {"hip": 0.88, "knee": 1.92, "ankle": 2.7, "back_paw": 3.4},
+        "front": {"shoulder": 1.78, "elbow": 2.65, "wrist": 3.3, "front_paw": 4.4},
+        "hind": {"hip": 0.8, "knee": 1.97, "ankle": 2.7, "back_paw": 3.4},
     },
     "primate": {
-        "front": {"shoulder": 1.0, "elbow": 2.0, "wrist": 3.0, "front_paw": 3.8},
-        "hind": {"hip": 0.0, "knee": 1.0, "ankle": 2.0, "back_paw": 2.7},
+        "front": {"shoulder": 1.08, "elbow": 2.0, "wrist": 2.96, "front_paw": 3.8},
+        "hind": {"hip": 0.0, "knee": 1.0, "ankle": 1.92, "back_paw": 2.7},
     },
 }
+# People put a four-footed animal's hip in the middle of the thigh: behind the bone, by this share of its radius.
+_HIP_SETBACK = {"hoofed": 0.15, "pawed": 0.3, "primate": 0}
 
 Place = tuple[Array, str, float]  # point, the joint that carries it, reach
 
@@ -42,8 +44,8 @@ def place_anchors(frame: Frame, masses: list[Mass]) -> Anchors:
 
 def _on_head(frame: Frame, skull: list[Mass]) -> dict[str, Place]:
     head, ears = frame.species.head, frame.species.ears
-    nose = frame.on_head(head.length - 0.13 * head.muzzle_depth, head.stop + 0.27 * head.muzzle_depth)
-    crown = frame.on_head(0.45 * min(head.width, head.depth), 0.08 * head.depth)
+    nose = frame.on_head(head.length - 0.13 * head.muzzle_depth, head.stop + 0.22 * head.muzzle_depth)
+    crown = frame.on_head(0.55 * min(head.width, head.depth), -0.3 * frame.species.skin.fur)
     chin = frame.on_head(head.length - 0.35 * head.muzzle_depth, head.stop + 0.92 * head.muzzle_depth)
     places = {
         "nose": (proboscis_path(frame)[-1] if head.proboscis else nose, "head", 0.9 * head.muzzle_width),
@@ -61,15 +63,16 @@ def _on_midline(frame: Frame, masses: list[Mass]) -> dict[str, Place]:
     species, at = frame.species, frame.points
     trunk, neck, tail = species.trunk, species.neck, species.tail
     primate = species.plan == "primate"
-    root = at["tail_base"] + 0.4 * frame.tail_arch
-    hip = between(at["left_hip"], at["right_hip"], 0.5)
+    root = at["tail_base"] + 0.4 * frame.tail_arch - 0.03 * (species.plan == "pawed") * FORWARD
+    # The one hip of a primate is labelled over the sacrum, well behind the hip joints.
+    hip = between(between(at["left_hip"], at["right_hip"], 0.5), root, 0.65 * primate)
     gullet = [mass for mass in masses if mass.joint in ("neck", "upper_neck")]
     throat = surface_along(gullet, between(at["upper_neck"], at["head"], 0.25), heading(neck.angle - 90))
     torso = [mass for mass in masses if mass.joint in ("pelvis", "spine", "chest", "neck")]
     withers = surface_along(torso, at["neck"] - 0.15 * (species.plan == "hoofed") * trunk.depth * FORWARD, UP)
     return {
         "neck": (
-            between(at["neck"], at["upper_neck"], 0.8 if primate else 0.4),
+            between(at["neck"], at["upper_neck"], 0.45 if primate else 0.4),
             "neck",
             0.75 * max(trunk.width, neck.base_depth),
         ),
@@ -96,6 +99,8 @@ def _on_legs(frame: Frame) -> dict[str, Place]:
             for name, place in (LEG_PLACES[plan][leg] | true_joint).items():
                 upper, lower = (f"{side}_{joint}" for joint in LEG_CHAINS[leg][int(place) :][:2])
                 radius = float(np.interp(place % 1, (0, 1), (frame.radii[upper], frame.radii[lower])))
-                point = between(at[upper], at[lower], place % 1)
+                point = (
+                    between(at[upper], at[lower], place % 1) - (name == "hip") * _HIP_SETBACK[plan] * radius * FORWARD
+                )
                 places[f"{side}_{name}"] = (point, upper, 1.5 * radius + 0.015)
     return places

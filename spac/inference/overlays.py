@@ -31,8 +31,8 @@ def draw_predictions(image: Array, found: Keypoints, *, boxes: bool = False) -> 
 
 
 def drawn_keypoints(found: Keypoints) -> Keypoints:
-    """Of both built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
-    return found.on(AP10K) if found.skeleton.keys == SKELETONS["both"].keys else found
+    """Of the joined built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
+    return found.on(AP10K) if found.skeleton.keys in (SKELETONS["both"].keys, SKELETONS["full"].keys) else found
 
 
 def place_overlays(inputs: Sequence[Input], folder: Path, journal: Journal) -> dict[Input, Path]:
