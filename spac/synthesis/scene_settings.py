@@ -32,7 +32,7 @@ class SceneOverrides:
     sun_elevation: float | None = None
     night: bool | None = None
     herd: int | None = None  # how many animals are placed
-    occluders: bool | None = None  # False also keeps the whole animal in the frame
+    occluders: bool | None = None  # either value also keeps the whole animal, or a fixed herd, in the frame
     habitat: str | None = None
 
 

@@ -126,12 +126,15 @@ def render_sample(settings: SceneSettings, index: int) -> Sample:
         herd.append(_join_herd(herd, _actor(settings, index, member)[0], heading + scene.normal(0, 70), scene))
 
     subject, anchors = herd[0].vertices[::5], dict(zip(main.animal.anchors.names, herd[0].anchors, strict=True))
-    whole, on_tail = fixed.occluders is False, main.animal.weights[::5, [JOINT_INDEX[name] for name in TAIL[1:]]]
+    whole, on_tail = fixed.occluders is not None, main.animal.weights[::5, [JOINT_INDEX[name] for name in TAIL[1:]]]
+    if whole and fixed.herd:
+        subject = np.concatenate([actor.vertices[::5] for actor in herd])
     framed = subject if whole else subject[on_tail.sum(axis=1) < 0.5]  # photographers let a long tail leave the frame
     camera = aim_camera(framed, (anchors["head"] + anchors["nose"]) / 2, elevation, settings.size, view, whole=whole)
     sun = stream(settings.seed, index, "light")
     light = draw_light(sun, camera, night=night, azimuth=fixed.sun_azimuth, elevation=fixed.sun_elevation)
-    props = scatter_props(camera, HABITATS[habitat], subject, scenery, in_front=fixed.occluders)
+    planting = stream(settings.seed, index, "props") if whole else scenery  # so that occluders change nothing else
+    props = scatter_props(camera, HABITATS[habitat], subject, planting, in_front=fixed.occluders)
     if photos:
         # The photo is the scenery: keep only the props that stand among the animals.
         props = [strokes for strokes in props if strokes.lines[..., 2].mean() > subject[:, 2].min()]

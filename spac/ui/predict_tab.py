@@ -23,9 +23,9 @@ from spac.ui.viewer import Slide, downloads, legend, video_viewer, viewer
 from spac.ui.widgets import note, plural, title
 
 EXAMPLES = (
-    EXAMPLE,
-    SceneChoice("big-cat", None, 0, SceneOverrides("trotting", -65, 6, -30, 40, False, 1, False, "savanna")),
-    SceneChoice("macaque", None, 0, SceneOverrides("walking", 55, 10, 30, 45, False, 1, False, "savanna")),
+    replace(EXAMPLE, number=4),
+    SceneChoice("big-cat", None, 2, SceneOverrides("trotting", -65, 6, -30, 40, False, 1, False, "savanna")),
+    SceneChoice("macaque", None, 1, SceneOverrides("walking", 55, 10, 30, 45, False, 1, False, "forest")),
 )
 _EXAMPLE_SIZE = (896, 640)
 _PITCH = """

@@ -63,6 +63,16 @@ def test_each_control_changes_the_render(client, served_folder, change):
     assert Path(client.predict(**change, api_name="/render")[0]).read_bytes() != example.read_bytes()
 
 
+def test_a_herd_is_all_in_view_and_plants_change_nothing_else(pool):
+    def changed(number, **change):
+        return replace(EXAMPLE, number=number, size=(128, 128), overrides=replace(EXAMPLE.overrides, **change))
+
+    assert [len(one.keypoints) for one in pool.map(scenes.render, [changed(n, herd=4) for n in range(3)])] == [4] * 3
+    clear, covered = pool.map(scenes.render, [changed(0), changed(0, occluders=True)])
+    np.testing.assert_array_equal(clear.keypoints.xy, covered.keypoints.xy)
+    assert 0.3 < (clear.image == covered.image).mean() < 1
+
+
 def test_a_pose_that_the_animal_lacks_is_named(client):
     assert "no climbing pose" in client.predict(behaviour="climbing", api_name="/render")[1]
 
