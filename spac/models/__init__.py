@@ -50,5 +50,6 @@ def load_model(source: str | Path = "starter", device: "str | torch.device | Non
     if isinstance(model, Headless):
         raise SpacError(f"{source} cannot predict animal keypoints: {model.reason}")
     with explaining_full_gpu():
-        model.network.to(target).eval()
+        for one in filter(None, (model, model.teacher)):
+            one.network.to(target).eval()
     return model

@@ -13,7 +13,8 @@ from spac.core.sources import hub_id
 from spac.models.checkpoints import PREPROCESSOR_FILE, read_beside, read_tensors
 from spac.models.config import CONFIG_FILE, NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.network import READOUT, PoseNetwork, State
-from spac.models.pins import find_backbone, pin_of
+from spac.models.pins import STARTING_PINS, find_backbone, pin_of
+from spac.models.resnet import is_joining, resnet_state
 from spac.models.transformer import AdaptedLinear, is_adapter
 
 # Width, depth and heads.
@@ -45,6 +46,8 @@ def read_backbone(config: ModelConfig, pin: Pin | None) -> tuple[State, Transfor
     """The pretrained tensors that a config names, their shape if they are a transformer's, and their file."""
     path = find_backbone(config.weights, [CONFIG_FILE, PREPROCESSOR_FILE] if config.family == "vitpose" else [], pin)
     foreign, _ = read_tensors(path)
+    if config.family == "resnet":
+        return resnet_state(foreign), None, path
     return (hrnet_state(foreign), None, path) if config.family == "hrnet" else (*transformer_state(foreign, path), path)
 
 
@@ -52,12 +55,12 @@ def new_network(config: ModelConfig, keypoints: int) -> PoseNetwork:
     """A fresh decoder on the config's pretrained backbone."""
     patch = 14 if config.family == "dinov2" else 16
     if config.weights == NO_WEIGHTS:
-        if config.family == "hrnet":
+        if config.family in ("hrnet", "resnet"):
             return PoseNetwork(config, None, keypoints)
         width, depth, heads = SIZES[config.backbone.partition("-")[2]]
         # Random weights are not worth freezing.
         return PoseNetwork(replace(config, rank=0), TransformerShape(width, depth, heads, patch, 4 * width), keypoints)
-    state, shape, path = read_backbone(config, None)
+    state, shape, path = read_backbone(config, STARTING_PINS.get(config.weights))
     if shape and shape.patch != patch:
         raise SpacError(f"{config.weights} has patches of {shape.patch} pixels, but {config.backbone} has {patch}.")
     local = Path(config.weights).expanduser().exists()  # then the saved model must hold the weights itself
@@ -67,6 +70,7 @@ def new_network(config: ModelConfig, keypoints: int) -> PoseNetwork:
     )
     network.pin = pin_of(path) if network.borrows_backbone else None
     fresh = {name for name in network.state_dict() if name.startswith("decoder.") or is_adapter(name)}
+    fresh |= set(filter(is_joining, network.state_dict()))
     network.load(state, config.weights, optional=fresh)
     return network
 

@@ -19,6 +19,7 @@ BACKBONES = {
     "hrnet-w18": "timm/hrnet_w18.ms_aug_in1k",
     "hrnet-w32": "timm/hrnet_w32.ms_in1k",
     "hrnet-w48": "timm/hrnet_w48.ms_in1k",
+    "resnet-18": "timm/resnet18.a1_in1k",
 }
 
 
@@ -34,6 +35,7 @@ _FAMILIES = {
     "dinov2": _Family(224, 14, 1.06, ("fused", "classic", "simple")),
     "vitpose": _Family(256, 16, 1.25, ("classic", "simple", "fused")),
     "hrnet": _Family(256, 32, 1.25, ("direct",)),
+    "resnet": _Family(160, 16, 1.1, ("direct",)),
 }
 DECODERS = _FAMILIES["vitpose"].decoders
 
@@ -77,7 +79,7 @@ class ModelConfig:
 
     @property
     def family(self) -> str:
-        """One of dinov2, vitpose and hrnet."""
+        """One of dinov2, vitpose, hrnet and resnet."""
         return self.backbone.partition("-")[0]
 
     @property
@@ -88,7 +90,7 @@ class ModelConfig:
 
     @property
     def heatmap_size(self) -> tuple[int, int]:
-        """Width and height in cells: four to a transformer's patch, or one to four of HRNet's pixels."""
+        """Width and height in cells: four to a transformer's patch, or one to four pixels of the others."""
         patch = 14 if self.family == "dinov2" else 16
         width, height = self.crop_size
         return 4 * width // patch, 4 * height // patch

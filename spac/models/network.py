@@ -9,6 +9,7 @@ from torch.nn import functional
 from spac.core.errors import SpacError
 from spac.models.config import NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.decoders import build_decoder
+from spac.models.resnet import ResNet
 from spac.models.transformer import Midway, Transformer
 
 State = dict[str, Tensor]
@@ -25,12 +26,12 @@ class PoseNetwork(nn.Module):
         super().__init__()
         self.config, self.shape = config, shape
         self.pin: Pin | None = None  # the version of a borrowed backbone
-        if shape is None:
+        if config.family == "hrnet":
             from spac.models.hrnet import HRNet  # timm takes seconds to import
 
-            self.backbone: HRNet | Transformer = HRNet(config.backbone)
+            self.backbone: HRNet | ResNet | Transformer = HRNet(config.backbone)
         else:
-            self.backbone = Transformer(shape, config)
+            self.backbone = Transformer(shape, config) if shape else ResNet()
         self.decoder = build_decoder(config, self.backbone.channels, keypoints)
         statistics = 255 * torch.tensor(_UNIT_RANGE if shape and shape.unit_range else _IMAGENET).view(2, 3, 1, 1)
         self.mean, self.deviation = (nn.Buffer(values.clone(), persistent=False) for values in statistics)

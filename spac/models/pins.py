@@ -20,6 +20,12 @@ FIRST_PINS = {
         "1cea07110a4a47edc51420b2dda6f3b8b58e7256e8f44b4ea6aa9696162ccb5d", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"
     ),
 }
+# A student saves all of its weights, and needs these only to start from.
+STARTING_PINS = {
+    "timm/resnet18.a1_in1k": Pin(
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+    ),
+}
 
 
 def pin_of(weights: Path) -> Pin:

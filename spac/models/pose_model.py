@@ -27,6 +27,7 @@ from spac.models.network import PoseNetwork
 Network = Callable[[Tensor], Tensor]
 
 FINGERPRINTS = "fingerprints"  # their name among the weights, with which they travel
+TEACHER = "teacher."  # before the names of its weights, among its student's
 
 
 @dataclass(eq=False)
@@ -38,6 +39,7 @@ class PoseModel:
     mirrorable: bool  # whether the skeleton's mirror pairs are complete, which the flip test needs
     training: dict[str, Any] = field(default_factory=dict)  # how it was trained, as JSON values with no paths
     learned_pictures: Array | None = None  # their fingerprints; see `evaluation.fingerprints`
+    teacher: "PoseModel | None" = None  # of a distilled model, which it checks; see `inference.spot_checks`
 
     @property
     def config(self) -> ModelConfig:
@@ -162,9 +164,14 @@ class PoseModel:
 
     def save(self, folder: str | Path) -> None:
         """Write the config and half-precision weights. A frozen backbone from the Hub is pinned, not copied."""
-        folder, network = Path(folder), self.network
+        saved, tensors = self._saved()
+        write_whole(Path(folder) / WEIGHTS_FILE, safetensors.torch.save(tensors))
+        write_whole(Path(folder) / CONFIG_FILE, json.dumps(saved, indent=1) + "\n")
+
+    def _saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        network = self.network
         state = network.learned_state() if network.borrows_backbone else network.state_dict()
-        saved = {
+        saved: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "model_type": "spac",
             "model": asdict(self.config),
@@ -177,8 +184,10 @@ class PoseModel:
         tensors = {name: _compact(name, tensor) for name, tensor in state.items()}
         if self.learned_pictures is not None:
             tensors[FINGERPRINTS] = torch.from_numpy(self.learned_pictures)
-        write_whole(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
-        write_whole(folder / CONFIG_FILE, json.dumps(saved, indent=1) + "\n")
+        if self.teacher:
+            saved["teacher"], theirs = self.teacher._saved()
+            tensors |= {TEACHER + name: tensor for name, tensor in theirs.items()}
+        return saved, tensors
 
 
 def _compact(name: str, tensor: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ from spac.core.skeleton import Skeleton
 from spac.models.backbones import read_backbone
 from spac.models.checkpoints import find_weights, read_beside, read_tensors
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, ModelConfig, Pin, TransformerShape
-from spac.models.network import PoseNetwork
+from spac.models.network import PoseNetwork, State
 from spac.models.pins import FIRST_PINS, pin_of
-from spac.models.pose_model import FINGERPRINTS, PoseModel
+from spac.models.pose_model import FINGERPRINTS, TEACHER, PoseModel
 from spac.models.third_party import Headless, read_foreign
 
 log = logging.getLogger(__name__)
@@ -28,10 +28,12 @@ def read_model(source: str | Path) -> PoseModel | Headless:
     weights = find_weights(STARTER_FOLDER if source == STARTER else source, [CONFIG_FILE], refresh=True)
     saved = read_beside(weights)
     with torch.random.fork_rng(devices=[]):  # building a network draws weights that are then replaced
-        return _read_ours(weights, saved) if saved.get("model_type") == "spac" else read_foreign(weights)
+        if saved.get("model_type") != "spac":
+            return read_foreign(weights)
+        return _read_ours(weights, saved, read_tensors(weights)[0])
 
 
-def _read_ours(weights: Path, saved: dict[str, Any]) -> PoseModel:
+def _read_ours(weights: Path, saved: dict[str, Any], state: State) -> PoseModel:
     try:
         if saved["format_version"] > FORMAT_VERSION:
             raise SpacError(f"{weights.parent} was saved by a newer SPAC. Upgrade SPAC to load it.")
@@ -41,7 +43,9 @@ def _read_ours(weights: Path, saved: dict[str, Any]) -> PoseModel:
         pin = Pin(**saved["backbone_pin"]) if saved.get("backbone_pin") else FIRST_PINS.get(config.weights)
     except (KeyError, TypeError) as error:
         raise SpacError(f"{weights.with_name(CONFIG_FILE)} has a missing or wrong entry: {error}") from error
-    state, _ = read_tensors(weights)
+    if saved.get("teacher"):
+        theirs = {name.removeprefix(TEACHER): tensor for name, tensor in state.items() if name.startswith(TEACHER)}
+        model.teacher = _read_ours(weights, saved["teacher"], theirs)
     model.learned_pictures = state[FINGERPRINTS].numpy() if FINGERPRINTS in state else None
     if model.network.borrows_backbone:
         if pin is None:
