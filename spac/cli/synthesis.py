@@ -6,6 +6,7 @@ from typing import Any
 import spac
 from spac.styling.presets import PRESETS
 from spac.styling.settings import STYLES
+from spac.synthesis.scene_ranges import CAMERAS, LIMITS, MEANINGS
 
 _MODELS = {
     "--diffusion-model": "Stable Diffusion 1.5, or a fine-tune of it",
@@ -45,7 +46,24 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
         help="the learned prior (default), uniform angles, or the paper's legs-only prior",
     )
     add("--prior", metavar="DIR", help="a prior from `spac prior`, in place of the bundled one")
+    _add_camera_arguments(parser)
     add_style_arguments(parser)
+
+
+def _add_camera_arguments(parser: argparse.ArgumentParser) -> None:
+    about = "Each option after --camera replaces that part of the preset. N is one number, or the lowest and highest."
+    add = parser.add_argument_group("camera and scene", about).add_argument
+    add("--camera", choices=CAMERAS, help="a preset for the options below (default: field)")
+    for name, meaning in MEANINGS.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name == "occluders":
+            add(flag, action=argparse.BooleanOptionalAction, help=meaning)
+        elif name == "night":
+            add(flag, type=float, metavar="SHARE", help=meaning)
+        elif name in LIMITS:
+            add(flag, type=float, nargs="+", metavar="N", help=meaning)
+        else:
+            add(flag, action="extend", nargs="+", metavar="NAME", help=f"{meaning}; name one or several")
 
 
 def generate(**options: Any) -> None:

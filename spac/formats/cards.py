@@ -57,6 +57,9 @@ def spell_command(verb: str, options: Mapping[str, Any]) -> str:
     words = ["spac", *verb.split()]
     for option, values in options.items():
         flag = option.replace("_", "-")
+        if isinstance(values, tuple) and values and not isinstance(values[0], str):  # a range
+            words += [f"--{flag}", *map(str, values)]
+            continue
         for value in values if isinstance(values, list | tuple) else [values]:
             if isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")

@@ -6,9 +6,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spac.core.arrays import Array
+from spac.core.meshes import unit
 
 CUT_SHARE = 0.12  # of pictures, where the frame cuts the animal
 CLOSE_UP_SHARE = 0.08  # more, which show only the head or half of the body
+_NEAREST = 0.7  # in diagonals of the subject: a camera any nearer might be inside it
+_WIDE_LENS, _ZOOM_ROUNDS = 30, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,7 @@ class Camera:
     size: tuple[int, int]  # width, height
     intrinsics: Array  # (3, 3)
     world_to_camera: Array  # (4, 4)
+    deep_focus: bool = False  # sharp all the way back, as with a wide lens
 
     @property
     def position(self) -> Array:
@@ -36,6 +40,20 @@ class Camera:
     def ground_to_pixels(self) -> Array:
         """The homography from (x, z, 1) on the ground."""
         return self.intrinsics @ self.world_to_camera[:3, [0, 2, 3]]
+
+    @property
+    def sees_only_ground(self) -> bool:
+        """Whether even the top of the frame looks down, by 3 degrees or more."""
+        return bool((unit(self._corner_rays())[:, 1] < -0.05).all())
+
+    def ground_corners(self) -> Array:
+        """(4, 2): the x and z of the ground at the frame's corners, if it `sees_only_ground`."""
+        rays = self._corner_rays()
+        return (self.position - rays * self.position[1] / rays[:, 1:2])[:, ::2]
+
+    def _corner_rays(self) -> Array:
+        corners = np.array([[0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 1]]) * (*self.size, 1)
+        return corners @ np.linalg.inv(self.intrinsics).T @ self.world_to_camera[:3, :3]
 
     def to_camera(self, points: Array) -> Array:
         return points @ self.world_to_camera[:3, :3].T + self.world_to_camera[:3, 3]
@@ -62,26 +80,44 @@ def draw_view(rng: np.random.Generator, *, gaze: float | None = None, low: bool 
 
 
 def aim_camera(
-    subject: Array, head: Array, elevation: float, size: tuple[int, int], rng: np.random.Generator, *, whole: bool
-) -> Camera:
-    """Look from +z at the (V, 3) `subject`. Unless it must be `whole`, the frame sometimes cuts it, sparing `head`."""
-    low, high = subject.min(axis=0), subject.max(axis=0)
-    distance = np.linalg.norm(high - low) * np.exp(rng.uniform(np.log(1.1), np.log(7)))
-    target = (low + high) / 2
-    pitch = max(np.radians(elevation), np.arcsin(-0.8 * target[1] / distance))  # never from under the ground
-    rotation = np.diag([1.0, -1, -1]) @ Rotation.from_euler("xz", (pitch, rng.normal(0, 0.03))).as_matrix()
-    world_to_camera = np.eye(4)
-    world_to_camera[:3, :3], world_to_camera[:3, 3] = rotation, (0, 0, distance) - rotation @ target
+    subject: Array, head: Array, elevation: float, size: tuple[int, int], rng: np.random.Generator, *, whole: bool,
+    distance: float | None = None, fill: float | None = None, lens: float | None = None, herd: Array | None = None,
+) -> Camera:  # fmt: skip
+    """Look from +z at the (V, 3) `subject`. Unless it must be `whole`, the frame sometimes cuts it, sparing `head`.
 
-    unzoomed = Camera(size, np.eye(3), world_to_camera)
-    outline, frame = unzoomed.project(subject)[0], np.array(size)
-    start, span = outline.min(axis=0), np.ptp(outline, axis=0)
-    luck = rng.random()
+    Any two of `distance` (metres), `fill` (of the frame) and `lens` (degrees) decide the third, and others are drawn.
+    If they set the subject's size, the frame also takes in what it can of the points of its `herd`.
+    """
+    low, high, frame = subject.min(axis=0), subject.max(axis=0), np.array(size)
+    diagonal, target = np.linalg.norm(high - low), (low + high) / 2
+    away, roll, luck = diagonal * np.exp(rng.uniform(np.log(1.1), np.log(7))), rng.normal(0, 0.03), rng.random()
     close, cut = (luck < share and not whole for share in (CLOSE_UP_SHARE, CLOSE_UP_SHARE + CUT_SHARE))
-    focal = (frame / span).min() * rng.uniform(*((1.6, 2.8) if close else (1.05, 1.7) if cut else (0.6, 0.97)))
-    centre = (frame - focal * span) * rng.uniform(0.1, 0.9, 2) - focal * start
+    drawn_fill = rng.uniform(*((1.6, 2.8) if close else (1.05, 1.7) if cut else (0.6, 0.97)))
+
+    for _ in range(_ZOOM_ROUNDS if lens and not distance else 1):  # step back or forth until the lens gives the fill
+        away = max(distance or away, _NEAREST * diagonal)
+        pitch = max(np.radians(elevation), np.arcsin(max(-0.8 * target[1] / away, -1)))  # never from under the ground
+        rotation = np.diag([1.0, -1, -1]) @ Rotation.from_euler("xz", (pitch, roll)).as_matrix()
+        world_to_camera = np.eye(4)
+        world_to_camera[:3, :3], world_to_camera[:3, 3] = rotation, (0, 0, away) - rotation @ target
+        unzoomed = Camera(size, np.eye(3), world_to_camera)
+        outline = unzoomed.project(subject)[0]
+        start, span = outline.min(axis=0), np.ptp(outline, axis=0)
+        filling = (frame / span).min() * (fill or drawn_fill)
+        focal = max(size) / 2 / np.tan(np.radians(lens) / 2) if lens else filling
+        away *= (focal / filling) ** 0.8
+
+    placing = rng.uniform(0.1, 0.9, 2)
+    centre = (frame - focal * span) * placing - focal * start
+    if fill or (lens and distance):
+        close, cut = ((focal * span / frame).max() > least for least in (1.6, 1))
+        if herd is not None and not cut:
+            everyone = focal * unzoomed.project(herd)[0]
+            centre = (frame - np.ptp(everyone, axis=0)) * placing - everyone.min(axis=0)
+            centre = centre.clip(-focal * start, frame - focal * (start + span))
     if close or (cut and rng.random() < 0.8):
         head_at = focal * unzoomed.project(head)[0] + centre
         margin = 0.3 if close else 0.15
         centre += head_at.clip(margin * frame, (1 - margin) * frame) - head_at
-    return Camera(size, np.array([[focal, 0, centre[0]], [0, focal, centre[1]], [0, 0, 1]]), world_to_camera)
+    intrinsics = np.array([[focal, 0, centre[0]], [0, focal, centre[1]], [0, 0, 1]])
+    return Camera(size, intrinsics, world_to_camera, deep_focus=(lens or 0) >= _WIDE_LENS)

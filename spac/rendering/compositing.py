@@ -94,7 +94,7 @@ def _defocus(background: Array, prop_depth: Array, camera: Camera, rng: np.rando
     behind = camera.project(np.array([0, 0, -0.1 * camera.distance]))[0][1]
     rows = np.arange(camera.size[1], dtype=np.float32)[:, None]
     sharpness = np.clip(1 + (rows - float(behind)) / (0.12 * camera.size[1]), 0, 1)
-    sharpness = np.maximum(sharpness, prop_depth < 1.1 * camera.distance).astype(np.float32)
+    sharpness = np.maximum(sharpness, camera.deep_focus | (prop_depth < 1.1 * camera.distance)).astype(np.float32)
     sharp, soft = cv2.GaussianBlur(background, (3, 3), 0.55), cv2.GaussianBlur(background, (0, 0), blur)
     return cv2.blendLinear(sharp, soft, sharpness, 1 - sharpness)
 

@@ -55,7 +55,7 @@ def tinted(color: Rgb | Array, rng: np.random.Generator, spread: float = 0.15) -
     return np.clip(np.array(color) * np.exp(rng.normal(0, spread) + rng.normal(0, spread / 5, 3)), 0, 255)
 
 
-def _gradient(values: Array, low: Array, high: Array) -> Array:
+def gradient(values: Array, low: Array, high: Array) -> Array:
     """uint8 RGB that runs from one colour to another as `values` runs from 0 to 1."""
     table = np.linspace(low, high, 256).clip(0, 255).astype(np.uint8)[:, None]
     return cv2.applyColorMap((values.clip(0, 1) * 255).astype(np.uint8), table)
@@ -69,7 +69,7 @@ def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.rand
     if habitat is HABITATS["canopy"]:
         return _foliage(camera.size, habitat, rng)
     first, second = (tinted(color, rng) for color in habitat.ground)
-    image = _ground(camera, _gradient(0.5 + 0.3 * clouds((256, 256), rng, roughness=0.8), first, second), scale, rng)
+    image = _ground(camera, gradient(0.5 + 0.3 * clouds((256, 256), rng, roughness=0.8), first, second), scale, rng)
     # The ground ends some way behind the animal, and whatever stands there rises from that line.
     edge = np.array([0, 0, -scale * np.exp(rng.uniform(0.7, 4.5))])
     line = int(np.clip(camera.project(edge)[0][1] + 0.03 * height, 0, height))
@@ -80,7 +80,7 @@ def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.rand
         tinted(((105, 150, 215), (170, 190, 220), (200, 202, 206))[rng.integers(3)], rng),
         tinted((228, 230, 232), rng, 0.07),
     )
-    far = _gradient(rows / height + rng.uniform(0, 0.3) * clouds(size, rng) + 0.1, blue, haze)
+    far = gradient(rows / height + rng.uniform(0, 0.3) * clouds(size, rng) + 0.1, blue, haze)
 
     def layer(picture: Array, tallness: float, raggedness: float) -> None:
         top = line - height * tallness * (1 + raggedness * clouds(size, rng, roughness=0.4 + raggedness / 2))
@@ -89,9 +89,9 @@ def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.rand
     plants = tinted(habitat.plants, rng, 0.25)
     if rng.random() < 0.5:
         hill = 0.55 * plants + 0.45 * blue
-        layer(_gradient(0.5 + 0.25 * clouds(size, rng), 0.85 * hill, 1.1 * hill), rng.uniform(0.03, 0.3), 0.2)
+        layer(gradient(0.5 + 0.25 * clouds(size, rng), 0.85 * hill, 1.1 * hill), rng.uniform(0.03, 0.3), 0.2)
     tallness = rng.uniform(0.15, 0.9) if rng.random() < habitat.woods else rng.uniform(0, 0.07)
-    layer(_gradient(0.45 + 0.28 * clouds(size, rng, roughness=0.95), 0.2 * plants, 1.7 * plants), tallness, 0.45)
+    layer(gradient(0.45 + 0.28 * clouds(size, rng, roughness=0.95), 0.2 * plants, 1.7 * plants), tallness, 0.45)
     if rng.random() < habitat.built * 0.7:
         _wall(far, rng)
     image[:line] = far
@@ -106,25 +106,30 @@ def dyed(rng: np.random.Generator) -> Array:
 def _foliage(size: tuple[int, int], habitat: Habitat, rng: np.random.Generator) -> Array:
     """Leaves all round, with the sky in their gaps."""
     plants = tinted(habitat.plants, rng, 0.35)
-    image = _gradient(0.45 + 0.28 * clouds(size, rng, roughness=rng.uniform(0.4, 0.95)), 0.15 * plants, 1.9 * plants)
+    image = gradient(0.45 + 0.28 * clouds(size, rng, roughness=rng.uniform(0.4, 0.95)), 0.15 * plants, 1.9 * plants)
     image[clouds(size, rng, roughness=0.85) > rng.uniform(0.3, 3)] = tinted((205, 220, 235), rng, 0.1)
     return image
 
 
-def _room(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
-    """Boards, tiles, a rug or bedding, and a wall with things against it."""
+def floor_texture(habitat: Habitat, rng: np.random.Generator) -> Array:
+    """Boards, tiles, a rug or bedding."""
     first = tinted(habitat.ground[0], rng, 0.35) if rng.random() < 0.35 else dyed(rng)
     second = dyed(rng) if rng.random() < 0.3 else first * rng.uniform(0.5, 0.9)
-    floor = _gradient(
+    floor = gradient(
         0.5 + rng.uniform(0.1, 0.8) * clouds((256, 256), rng, roughness=rng.uniform(0.6, 1.3)), first, second
     )
     for seams in (floor, floor.swapaxes(0, 1))[: rng.integers(3)]:
         seams[:: rng.integers(6, 24)] //= 2
-    image, (width, height) = _ground(camera, floor, 0.6 * scale, rng), camera.size
+    return floor
+
+
+def _room(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
+    """A floor, and a wall with things against it."""
+    image, (width, height) = _ground(camera, floor_texture(habitat, rng), 0.6 * scale, rng), camera.size
     line = int(np.clip(camera.project(np.array([0, 0, -scale * rng.uniform(0.5, 2.5)]))[0][1], 0, height))
     if line >= 2:
         paint = dyed(rng)
-        wall = _gradient(0.5 + 0.25 * clouds((width, line), rng, roughness=0.3), 0.7 * paint, 1.1 * paint)
+        wall = gradient(0.5 + 0.25 * clouds((width, line), rng, roughness=0.3), 0.7 * paint, 1.1 * paint)
         for _ in range(rng.integers(7)):
             corners = (rng.uniform(-0.2, 1.3, (2, 2)) * (width, line)).astype(int).tolist()
             cv2.rectangle(wall, corners[0], corners[1], dyed(rng).tolist(), cv2.FILLED)

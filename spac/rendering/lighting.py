@@ -77,7 +77,8 @@ def _unshadowed(vertices: Array, normals: Array, toward: Array) -> Array:
 def ground_shadow(animals: list[Array], light: Light, camera: Camera) -> Array:
     """(H, W) multiplier for the ground: the sun's cast shadow, and a soft one under the bodies and feet."""
     width, height = camera.size
-    shrink = max(1, max(camera.size) // 128)
+    fill = (np.ptp(camera.project(animals[0][::5])[0], axis=0) / camera.size).max()
+    shrink = max(1, round(max(camera.size) // 128 * min(2 * fill, 1)))  # a small animal needs finer cells
     points = np.concatenate(animals)
 
     def footprint(positions: Array, blur: float) -> Array:

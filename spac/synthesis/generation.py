@@ -20,6 +20,7 @@ from spac.formats.parquet.rows import Row, decode_sample, encode_appearance, enc
 from spac.styling.settings import StyleSettings
 from spac.synthesis.dataset_writer import DatasetWriter, plan_splits
 from spac.synthesis.painter import Painter
+from spac.synthesis.scene_ranges import MEANINGS, SceneOverrides, camera_preset
 from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_of
 from spac.synthesis.workers import RenderPool
 
@@ -40,8 +41,9 @@ def generate(
     backgrounds: str | Path | None = None,
     poses: str = "vae",
     prior: str | Path | None = None,
+    camera: str | SceneOverrides = "field",
     style: str = "plain",
-    **style_options: Any,
+    **options: Any,
 ) -> Path:
     """Render a labelled dataset.
 
@@ -59,14 +61,21 @@ def generate(
         backgrounds: A folder of photos with no animals in them; by default generated scenery.
         poses: "vae" for the learned prior, "uniform" angles, or the paper's prior of the "legs" alone.
         prior: A folder from `prior`, in place of the bundled ones.
+        camera: "field", "camera-trap", "overhead" or "drone", or ranges of your own.
         style: "plain", "harmonize", "controlnet" or "bi-controlnet".
-        **style_options: The other fields of `StyleSettings`.
+        **options: Fields of `SceneOverrides` in place of the camera's, such as `elevation=(60, 90)` in degrees, and the
+            other fields of `StyleSettings`.
 
     Returns:
         The folder, which `read_dataset` and `datasets.load_dataset` open.
     """
     if not 1 <= count <= MAX_COUNT:
         raise SpacError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
+    asked = {name: options.pop(name) for name in MEANINGS if name in options}
+    preset = camera_preset(camera) if isinstance(camera, str) else SceneOverrides()
+    if prior or poses != "vae":  # these have other behaviours than a preset names
+        preset = replace(preset, behaviour=None)
+    own = (SceneOverrides() if isinstance(camera, str) else camera).but(**asked)
     scene = SceneSettings(
         species=_each_once(species),
         animals=_each_once(animal),
@@ -77,20 +86,21 @@ def generate(
         poses=poses,
         prior=None if prior is None else str(prior),
         count=count,
+        overrides=preset.but(**own.given),
     )
     scene.validate()
-    painting = StyleSettings(style=style, **style_options)
-    options = {
+    painting = StyleSettings(style=style, **options)
+    spelled = {
         "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
         "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "poses": poses, "prior": prior,
         "backgrounds": backgrounds and BACKGROUNDS,
-        "style": style, **style_options,
+        "camera": camera if preset.given else None, **own.given, "style": style, **options,
     }  # fmt: skip
     manifest = Manifest(
         scene.skeleton,
         synthetic=True,
         settings={"version": __version__, "scene": scene.describe(), "style": painting.describe()},
-        commands=(f"{spell_command('generate', options)} --out DIR",),
+        commands=(f"{spell_command('generate', spelled)} --out DIR",),
     )
     rows_a_shard = SHARD_ROWS if style == "plain" else PAINTED_SHARD_ROWS
     writer = DatasetWriter(out, manifest, plan_splits(map(partial(species_of, scene), range(count)), rows_a_shard))

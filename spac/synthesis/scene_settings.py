@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,25 +15,11 @@ from spac.core.outputs import file_digest
 from spac.core.skeleton import AP10K, SKELETONS, Skeleton
 from spac.priors import Prior, bundled_prior, load_prior
 from spac.priors.storage import WEIGHTS
+from spac.rendering.landscape import HABITATS
+from spac.synthesis.scene_ranges import SceneOverrides, several
 
 POSES = ("vae", "uniform", "legs")
 SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
-MOST_IN_A_HERD = 12
-
-
-@dataclass(frozen=True)
-class SceneOverrides:
-    """Choices to fix instead of drawing them at random. Angles are degrees."""
-
-    behaviour: str | None = None
-    azimuth: float | None = None  # of the camera: 0 faces the animal, 90 is at its left
-    elevation: float | None = None
-    sun_azimuth: float | None = None  # 0 is behind the camera
-    sun_elevation: float | None = None
-    night: bool | None = None
-    herd: int | None = None  # how many animals are placed
-    occluders: bool | None = None  # either value also keeps the whole animal, or a fixed herd, in the frame
-    habitat: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,8 +52,8 @@ class SceneSettings:
             raise SpacError("The seed must be 0 or more.")
         if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in self.size):
             raise SpacError(f"Each side of a picture must be {SMALLEST_SIDE} to {LARGEST_SIDE} pixels.")
-        if self.overrides.herd is not None and not 1 <= self.overrides.herd <= MOST_IN_A_HERD:
-            raise SpacError(f"A herd has 1 to {MOST_IN_A_HERD} animals.")
+        if strange := [name for name in several(self.overrides.habitat) if name not in HABITATS]:
+            raise SpacError(f"Unknown habitat {strange[0]!r}. Choose from {', '.join(HABITATS)}.")
         if unknown := self.skeleton.names_outside(SKELETONS["full"]):
             known = ", ".join(SKELETONS["full"].keys)
             raise SpacError(f"Synthetic animals have no keypoint named {', '.join(unknown)}. They have: {known}.")
@@ -77,6 +63,19 @@ class SceneSettings:
                 raise SpacError(f"{self.prior} holds {inputs.own_prior.plan} poses, which do not fit a {name}.")
         if repeated := {name for name in self.species_names if self.species_names.count(name) > 1}:
             raise SpacError(f"{', '.join(sorted(repeated))} is given twice. Each species needs a name of its own.")
+        if self.overrides.behaviour:
+            self._require_behaviours(inputs)
+
+    def _require_behaviours(self, inputs: "SceneInputs") -> None:
+        """Each animal must have one of them, and each of them must be some animal's."""
+        if self.poses == "uniform":
+            raise SpacError("--poses uniform has no behaviours, so it cannot be combined with --behaviour.")
+        asked = several(self.overrides.behaviour)
+        able = [inputs.prior_for(kind.plan, self.poses).behaviours for kind in inputs.kinds]
+        for name, own in zip(self.species_names, able, strict=True):
+            lacking = [one for one in asked if not any(one in others for others in able)]
+            if lacking := lacking if own.keys() & asked else list(asked):
+                raise SpacError(f"A {name} has no behaviour {lacking[0]!r}. Choose from {', '.join(own)}.")
 
     def describe(self) -> dict[str, Any]:
         """JSON values that tell these settings from any others, with digests in place of local paths."""
@@ -96,7 +95,7 @@ class SceneSettings:
             "backgrounds": self.backgrounds and _digest(*(file_digest(photo) for photo in inputs.photos)),
             "poses": self.poses,
             "prior": self.prior and _digest(file_digest(Path(self.prior) / WEIGHTS)),
-            "overrides": {name: value for name, value in asdict(self.overrides).items() if value is not None},
+            "overrides": self.overrides.given,
         }
         return json.loads(json.dumps(described))
 

@@ -177,11 +177,11 @@ def _comparison(stages: Stages) -> tuple[gr.Button, list[Any]]:
         return button, [*tiles, gr.HTML()]
 
 
-def _menu(label: str, names: list[str], value: str | None) -> gr.Dropdown:
+def _menu(label: str, names: list[str], value: Any) -> gr.Dropdown:
     return gr.Dropdown(titled(names), value=value, label=label, filterable=False, min_width=100)
 
 
-def _slider(label: str, low: int, high: int, value: float | None) -> gr.Slider:
+def _slider(label: str, low: int, high: int, value: Any) -> gr.Slider:
     return gr.Slider(low, high, value, step=1, precision=0, label=label, buttons=[])
 
 

@@ -92,6 +92,7 @@ def dataset_card(
             _challenge(challenge) if challenge else "",
             skeleton_section(manifest.skeleton),
             "## How it was made\n\n" + code_block("sh", manifest.commands) if manifest.commands else "",
+            _ranges(manifest),
             _guard_rates(contents),
             _licences(manifest, terms),
             CITATION if manifest.synthetic else "",
@@ -123,6 +124,15 @@ def _loading(repo_id: str | None, species: str, split: str) -> str:
     ]
     training = shlex.join(["spac", "train", repo_id or ".", "--out", "runs/model"])
     return f"## Loading\n\n{code_block('python', lines)}\n\nTo train on it:\n\n{code_block('sh', [training])}"
+
+
+def _ranges(manifest: Manifest) -> str:
+    rows = []
+    for name, value in manifest.settings.get("scene", {}).get("overrides", {}).items():
+        values = value if isinstance(value, list) else [value]
+        rows.append((name, (", " if isinstance(values[0], str) else " to ").join(map(str, values))))
+    units = "Angles are degrees and distances metres; fill, cover and night are shares. All else has its usual spread."
+    return f"## Camera and scene\n\n{units}\n\n{markdown_table(('Setting', 'Range'), rows)}" if rows else ""
 
 
 def _guard_rates(contents: Contents) -> str:
