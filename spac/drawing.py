@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from spac.core.arrays import Array
-from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.keypoints import Keypoints
 
 _SIDE_COLORS = {"left": (0, 200, 255), "right": (255, 130, 30)}
 _MIDLINE_COLOR = (250, 240, 90)
@@ -20,6 +20,7 @@ def draw_keypoints(image: Array, keypoints: Keypoints, *, min_score: float = 0.0
     canvas = np.ascontiguousarray(image).copy()
     colors = [_SIDE_COLORS.get(key.split("_")[0], _MIDLINE_COLOR) for key in keypoints.skeleton.keys]
     shown = keypoints.labelled if keypoints.scores is None else keypoints.labelled & ~(keypoints.scores < min_score)
+    seen = keypoints.seen
     # OpenCV counts from pixel centres, in fixed point.
     fixed = np.round((np.nan_to_num(keypoints.xy).clip(-1e6, 1e6) - 0.5) * 2**_SUBPIXEL_BITS).astype(int).tolist()
     for animal, (points, box) in enumerate(zip(fixed, keypoints.boxes, strict=True)):
@@ -32,7 +33,7 @@ def draw_keypoints(image: Array, keypoints: Keypoints, *, min_score: float = 0.0
                 color = colors[a] if colors[b] == _MIDLINE_COLOR else colors[b]
                 cv2.line(canvas, points[a], points[b], color, line, cv2.LINE_AA, _SUBPIXEL_BITS)
         for point in np.flatnonzero(shown[animal]):
-            fill = cv2.FILLED if keypoints.visibility[animal, point] == VISIBLE else line
+            fill = cv2.FILLED if seen[animal, point] else line
             radius = (2 * line + 1) << _SUBPIXEL_BITS
             cv2.circle(canvas, points[point], radius, colors[point], fill, cv2.LINE_AA, _SUBPIXEL_BITS)
     return canvas

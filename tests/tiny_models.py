@@ -61,3 +61,16 @@ def dots(folder, count, colors=DOTS, seed=0, split=None, synthetic=False):
         labels = Keypoints(skeleton, xy[None], np.full((1, len(colors)), 2), np.array([[4.0, 4, 88, 88]]))
         records.append(Record(index, path.name, path, labels, ("dot",), (index,), (96, 96), split))
     return Dataset(skeleton, tuple(records), synthetic)
+
+
+def answer_with(monkeypatch, model, logits_of):
+    """Put a function from crops to logits in place of the model's network."""
+    seen = []
+
+    def features(crops):
+        seen.append(crops)
+        return torch.zeros(len(crops), model.network.backbone.channels, 1, 1)
+
+    monkeypatch.setattr(model.network, "features", features)
+    monkeypatch.setattr(model.network.decoder, "describe", lambda _: seen.pop())
+    monkeypatch.setattr(model.network.decoder, "read", logits_of)

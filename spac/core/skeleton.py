@@ -202,3 +202,7 @@ _LANDMARKS = Skeleton.from_names(
 
 SKELETONS = {"ap10k": AP10K, "openmonkey": OPENMONKEY, "both": AP10K.union(OPENMONKEY)}
 SKELETONS["full"] = SKELETONS["both"].union(_LANDMARKS)
+
+# The points of `full` that mean nothing on the other body plan, or repeat one of its own.
+PRIMATE_ONLY = OPENMONKEY.names_outside(AP10K)
+FOUR_FOOTED_ONLY = (*AP10K.names_outside(OPENMONKEY), "withers", *(n for n in _LANDMARKS.names if n.endswith("joint")))

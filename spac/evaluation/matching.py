@@ -11,6 +11,7 @@ import numpy as np
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
+from spac.core.skeleton import Skeleton
 from spac.metrics.boxes import best_pairs, box_overlaps
 
 # Ids that a detector's output counts up from 1 can equal the labels' by chance, so clear overlap outweighs them.
@@ -86,16 +87,17 @@ def match_animals(truth: Record, predicted: Record) -> list[tuple[int, int]]:
     return best_pairs(affinity)
 
 
-def in_true_order(truth: Record, predicted: Record | None) -> Keypoints:
-    """One row of predictions for each true animal, on its skeleton. An animal that was not found has a blank row."""
-    blank = Keypoints.unlabelled(truth.keypoints.skeleton, truth.keypoints.boxes)
-    xy, visibility, scores = blank.xy, blank.visibility, np.full(blank.visibility.shape, np.nan)
+def in_true_order(truth: Record, predicted: Record | None, skeleton: Skeleton) -> Keypoints:
+    """One row of predictions for each true animal. One that was not found has a blank row, and NaN for estimates."""
+    blank = Keypoints.unlabelled(skeleton, truth.keypoints.boxes)
+    xy, visibility, (scores, in_view) = blank.xy, blank.visibility, np.full((2, *blank.visibility.shape), np.nan)
     if predicted:
-        found = predicted.keypoints.on(blank.skeleton)
+        found = predicted.keypoints.on(skeleton)
         for ours, theirs in match_animals(truth, predicted):
             xy[ours], visibility[ours] = found.xy[theirs], found.visibility[theirs]
             scores[ours] = np.nan if found.scores is None else found.scores[theirs]
-    return Keypoints(blank.skeleton, xy, visibility, blank.boxes, scores)
+            in_view[ours] = np.nan if found.in_view is None else found.in_view[theirs]
+    return Keypoints(skeleton, xy, visibility, blank.boxes, scores, in_view=in_view)
 
 
 def _frame_of(record: Record) -> tuple[str, int] | None:

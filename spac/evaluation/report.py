@@ -1,9 +1,10 @@
 """What an evaluation found, as data and as text."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from spac.core.markdown import markdown_table
+from spac.evaluation.namesakes import in_words
 from spac.metrics.coco import CocoAp
 from spac.metrics.statistics import Breakdown, Estimate
 
@@ -38,6 +39,8 @@ class Evaluation:
     resized_pictures: int = 0  # left out, as their size is not the one that the labels state
     trained_on: int = 0  # scored pictures that the model's fingerprints show it to have learned from
     pck_held_out: float | None = None  # on the other pictures, if there are both kinds
+    in_view_auroc: float | None = None  # how well the model tells visible labels from hidden and blank ones
+    misnamed: dict[str, str] = field(default_factory=dict)  # labels that lie on another of the model's keypoints
 
     @property
     def pck(self) -> float:
@@ -89,6 +92,10 @@ class Evaluation:
             lines.append(f"Error in pixels: median {error.median:.1f}; mean {error.mean:.1f}")
         if self.score_auroc is not None:
             lines.append(f"Scores tell right points from wrong with AUROC {self.score_auroc:.2f}")
+        if self.in_view_auroc is not None:
+            lines.append(
+                f"The model tells visible points from hidden and blank ones with AUROC {self.in_view_auroc:.2f}"
+            )
         where = f" of the {self.split} split" if self.split else ""
         intervals = "They are too few for an interval." if pck.mean.low is None else "Brackets hold 95% intervals."
         lines.append(f"{self.animals} animals in {self.pictures} pictures{where}. {intervals}")
@@ -122,6 +129,11 @@ class Evaluation:
         for owner, names in (("labels", self.only_in_labels), ("predictions", self.only_in_predictions)):
             if names:
                 lines.append(f"Not scored, as only the {owner} have them: {', '.join(names)}")
+        if self.misnamed:
+            lines.append(
+                f"Names differ: {in_words(self.misnamed)}. To score them so, list each under `rename` in a "
+                "--skeleton file. `spac train` needs no such file."
+            )
         return "\n".join(lines)
 
 

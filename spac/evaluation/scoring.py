@@ -12,6 +12,7 @@ from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.core.skeleton import Skeleton
 from spac.evaluation.matching import in_true_order, match_animals, match_pictures
+from spac.evaluation.namesakes import misnamed
 from spac.evaluation.report import Evaluation, PixelError
 from spac.formats.annotations import BOX_MARGIN, MIN_MARGIN
 from spac.metrics.coco import CocoAp, coco_ap
@@ -66,7 +67,9 @@ def score(
         raise SpacError(f"No labelled picture (such as {records[0].name}) is in the predictions, which hold {example}.")
 
     everyone = Keypoints.concatenate([record.keypoints for record in records])
-    found = Keypoints.concatenate([in_true_order(*pair) for pair in zip(records, partners, strict=True)])
+    pairs = zip(records, partners, strict=True)
+    matched = Keypoints.concatenate([in_true_order(*pair, predicted.skeleton) for pair in pairs])
+    found = matched.on(skeleton)
     pixel_error = _pixel_error(found, everyone)
     scalable = [can_be_scaled(record.keypoints) for record in truth.records]
     true = only_labelling(everyone, np.concatenate(scalable))
@@ -81,6 +84,9 @@ def score(
         measures |= _challenge_measures(found, true, records)
     ranked = true.labelled & found.labelled & ~np.isnan(scores := np.asarray(found.scores))
     scored = true.labelled.any(axis=1)
+    # A keypoint that these labels never show was not looked for, so its blanks say nothing.
+    in_view = np.asarray(found.in_view)
+    judged = scored[:, None] & true.labelled.any(axis=0) & found.labelled & ~np.isnan(in_view)
     return Evaluation(
         split=None,
         pictures=len(records),
@@ -93,6 +99,8 @@ def score(
         pixel_error=pixel_error,
         coco_ap=_coco_ap(records, partners, scalable) if ap else None,
         score_auroc=auroc(scores[ranked], hits.values[ranked] == 1),
+        in_view_auroc=auroc(in_view[judged], true.seen[judged]),
+        misnamed=misnamed(Keypoints.concatenate([record.keypoints for record in truth.records]), matched),
         only_in_labels=truth.skeleton.names_outside(skeleton),
         only_in_predictions=predicted.skeleton.names_outside(skeleton),
     )

@@ -35,6 +35,7 @@ class Annotation:
     track: int | str | None = None
     category: int | str | None = None
     box_score: float | None = None
+    in_view: Array | None = None
 
 
 @dataclass(slots=True)
@@ -125,7 +126,10 @@ def _repaired(skeleton: Skeleton, picture: AnnotatedPicture, notes: Notes) -> tu
     scores = np.array([none if one.scores is None else np.nan_to_num(one.scores).clip(0, 1) for one in animals], float)
     stacked = None if np.isnan(scores).all() else scores
     box_scores = np.array([animal.box_score for animal in animals], float)
+    in_view = np.array([none if one.in_view is None else one.in_view for one in animals], float).clip(0, 1)
     keypoints = Keypoints(skeleton, xy, visibility, boxes, stacked, None if np.isnan(box_scores).any() else box_scores)
+    if labelled.any() and not np.isnan(in_view[labelled]).any():
+        keypoints = replace(keypoints, in_view=np.nan_to_num(in_view))
     if kept.all():
         return keypoints, animals
     return keypoints.take(kept), [animal for animal, keep in zip(animals, kept, strict=True) if keep]

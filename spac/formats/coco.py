@@ -136,9 +136,11 @@ def _annotation(annotation: Json, categories: _Categories, name: str, notes: Not
     columns = categories.columns(category)
     points = np.zeros((len(categories.skeleton), 3))
     given = numbers(annotation.get("keypoints") or [])
-    scores = None
+    scores, in_view = None, np.full(len(points), np.nan)
     if given.size == 3 * len(columns):
         points[columns] = given.reshape(-1, 3)
+        if (told := numbers(annotation.get("keypoints_in_view") or [])).shape == (len(columns),):
+            in_view[columns] = told
         scores = _scores(annotation, points, columns)
     elif given.size:
         notes.count("Animals read as a box only, because their keypoints do not number 3 for each name", name)
@@ -152,6 +154,7 @@ def _annotation(annotation: Json, categories: _Categories, name: str, notes: Not
         annotation.get("track_id"),
         annotation.get("category_id"),
         annotation.get("box_score"),
+        in_view,
     )
 
 
@@ -255,6 +258,8 @@ def _animals(record: Record) -> Iterable[dict[str, Any]]:
         animal["keypoints"] = [value for point, last in zip(points, third, strict=True) for value in (*point, last)]
         if keypoints.box_scores is not None:
             animal["box_score"] = keypoints.box_scores[row]
+        if keypoints.in_view is not None:
+            animal["keypoints_in_view"] = np.where(labelled, keypoints.in_view[row], 0)
         if record.track_ids:
             animal["track_id"] = record.track_ids[row]
         yield animal

@@ -185,7 +185,7 @@ def write_predictions(
     individuals, videos = dict.fromkeys(str(track + 1) for track in range(tracks)), set()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         for record in records:
-            name, animals = _row(record, scored_points(record))
+            name, animals = _row(record, scored_points(record.keypoints.as_likelihoods()))
             individuals |= dict.fromkeys(animals)
             videos.add(record.video)
             print(json.dumps([record.frame, name, animals]), file=spool)
@@ -213,7 +213,7 @@ def _tables(records: Sequence[Record]) -> Iterator[tuple[str, list[Row], Sequenc
         if not predicted or not all(predicted.values()):
             labels.append((record.name, {owner: points[owner] for owner in points if not predicted[owner]}))
         if any(predicted.values()):
-            _, scored = _row(record, scored_points(record))
+            _, scored = _row(record, scored_points(record.keypoints.as_likelihoods()))
             proposals.append((record.name, {owner: scored[owner] for owner in scored if predicted[owner]}))
     if labels:
         yield f"CollectedData_{SCORER}", labels, _PARTS[:2]

@@ -130,7 +130,7 @@ def _labels(records: Iterable[Record], skeleton: Skeleton) -> Any:
         key = record.video or (record.size, Path(file).suffix.lower())
         if key not in videos:
             videos[key] = sio.Video(file if record.video else [], open_backend=False)
-        video, found = videos[key], record.keypoints
+        video, found = videos[key], record.keypoints.as_likelihoods()
         if not record.video:
             video.filename.append(file)
             video.backend_metadata |= {"filename": video.filename[0], "filenames": video.filename}

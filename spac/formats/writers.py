@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
@@ -151,8 +151,6 @@ def _writer(writers: Mapping[str, Writer], format: str) -> Writer:
 def _tidied(record: Record, skeleton: Skeleton) -> Record:
     """On the file's skeleton, and without the meaningless digits of a network's output."""
     keypoints = record.keypoints if record.keypoints.skeleton == skeleton else record.keypoints.on(skeleton)
-    scores, box_scores = (
-        None if values is None else values.astype(float).round(5) for values in (keypoints.scores, keypoints.box_scores)
-    )
-    keypoints = replace(keypoints, xy=keypoints.xy.astype(float).round(3), scores=scores, box_scores=box_scores)
+    estimates: dict[str, Any] = {name: values.astype(float).round(5) for name, values in keypoints.estimates.items()}
+    keypoints = replace(keypoints, xy=keypoints.xy.astype(float).round(3), **estimates)
     return replace(record, keypoints=keypoints, time=record.time and round(record.time, 6))

@@ -22,7 +22,7 @@ from spac.formats.privacy import without_local_paths
 from spac.hub.model_card import model_card
 from spac.hub.repository import Files, Repository
 from spac.labelling.project import is_project
-from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE
+from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE, model_source
 from spac.synthesis.preview import preview_jpeg, preview_records
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ def _challenge_files(stored: StoredDataset, scratch: Path) -> dict[str, Path]:
 
 def find_model(source: str | Path) -> Path | None:
     """The folder of the model that `source` names, or None if it is something else."""
-    folder = Path(spac.models.__file__).with_name("starter") if source == "starter" else Path(source)
+    folder = Path(model_source(source))
     if (folder / WEIGHTS_FILE).is_file():
         return folder
     if (folder / RUN_FILE).is_file():

@@ -10,7 +10,7 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.skeleton import AP10K, Skeleton, canonical_name
+from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton, canonical_name
 
 Angle = tuple[int, int, int]  # three keypoints, with the joint in the middle
 
@@ -62,7 +62,7 @@ class Motion:
 
     @cached_property
     def feet(self) -> list[int]:
-        return _named(self.skeleton, _FEET)
+        return self._named(_FEET)
 
     @cached_property
     def centre(self) -> Array:
@@ -109,9 +109,25 @@ class Motion:
         return abs(np.angle(first * second.conj(), deg=True))
 
     @cached_property
+    def limb_angles(self) -> list[Angle]:
+        """Those at the joints in the middle of each limb."""
+        plans = (known for known in (AP10K, OPENMONKEY) if set(known.keys) <= self._present.keys())
+        joints = _limb_joints(next(plans, self.skeleton))
+        return choose_angles(self.skeleton, list(map(",".join, joints)))
+
+    @cached_property
+    def _present(self) -> dict[str, int]:
+        """The keypoints that this animal has."""
+        return {key: index for index, key in enumerate(self.skeleton.keys) if np.isfinite(self.xy[:, index]).any()}
+
+    def _named(self, choices: Sequence[tuple[str, ...]]) -> list[int]:
+        found = ([index for key, index in self._present.items() if key.endswith(names)] for names in choices)
+        return next(filter(None, found), [])
+
+    @cached_property
     def _ends(self) -> Array | None:
         """(2, T, 2): the trunk's front and rear."""
-        ends = [_named(self.skeleton, names) for names in (_FRONTS, _REARS)]
+        ends = [self._named(names) for names in (_FRONTS, _REARS)]
         return np.array([self.xy[:, end].mean(axis=1) for end in ends]) if all(ends) else None
 
     def _averaged(self, values: Array) -> Array:
@@ -134,28 +150,22 @@ class Motion:
 
 
 def choose_angles(skeleton: Skeleton, wanted: Sequence[str]) -> list[Angle]:
-    """The angles named as "A,B,C", or else those at the joints in the middle of each limb."""
+    """The angles named as "A,B,C"."""
     chosen = [[canonical_name(name.strip()) for name in text.split(",")] for text in wanted]
     for text, keys in zip(wanted, chosen, strict=True):
         if len(keys) != 3 or len(set(keys) & set(skeleton.keys)) != 3:
             known = ", ".join(skeleton.names)
             raise SpacError(f"An angle is three keypoints with commas between, not {text}. Choose from: {known}.")
     index = skeleton.keys.index
-    return [(index(first), index(joint), index(last)) for first, joint, last in chosen or _limb_joints(skeleton)]
+    return [(index(first), index(joint), index(last)) for first, joint, last in chosen]
 
 
-def _limb_joints(skeleton: Skeleton) -> Iterator[list[str]]:
-    limbs = AP10K if set(AP10K.keys) <= set(skeleton.keys) else skeleton
+def _limb_joints(limbs: Skeleton) -> Iterator[list[str]]:
     for joint, key in enumerate(limbs.keys):
         side = key.partition("_")[0]
         ends = [limbs.keys[sum(edge) - joint] for edge in limbs.edges if joint in edge]
         if side in ("left", "right") and len(ends) == 2 and all(end.startswith(side) for end in ends):
             yield [ends[0], key, ends[1]]
-
-
-def _named(skeleton: Skeleton, choices: Sequence[tuple[str, ...]]) -> list[int]:
-    found = ([index for index, key in enumerate(skeleton.keys) if key.endswith(names)] for names in choices)
-    return next(filter(None, found), [])
 
 
 def _runs(mask: Array) -> list[slice]:

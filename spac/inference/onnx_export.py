@@ -27,6 +27,7 @@ def export(model: str | Path = "starter", *, out: str | Path, fast: bool = False
     """Write a model as one ONNX file, once ONNX Runtime has given the same keypoints as torch.
 
     The graph takes `crops` (B, H, W, 3), uint8 RGB. It gives `xy` (B, K, 2) in the crops' pixels, and `scores` (B, K).
+    A model with a classifier adds `chances` (B, K + 1): of each keypoint being in view, and then of a primate.
 
     Args:
         model: "starter", a folder from `train`, another library's checkpoint, or a Hub id.
@@ -77,26 +78,27 @@ class _CropsToKeypoints(nn.Module):
         columns = round(2 * middle) - 1 - torch.arange(model.config.crop_size[0])
         self.mirror_columns = nn.Buffer(columns.clamp(min=0))
 
-    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
         pixels = crops.float().permute(0, 3, 1, 2)
         if self.mirror:  # in one batch, so that the network is traced once
             pixels = torch.cat([pixels, pixels.index_select(3, self.mirror_columns)])
-        maps = heatmaps.probabilities(self.network(pixels))
+        (maps, whole, local), classifier = self.network.look(pixels, torch.float32), self.network.classifier
+        chances = [classifier(local, whole)[: crops.shape[0]]] if classifier else []
         if self.mirror:
             maps, mirrored = maps.unflatten(0, (2, crops.shape[0])).unbind()
             doubtful = heatmaps.are_doubtful(heatmaps.decode(maps, self.config)[1])[:, None, None, None]
             maps = torch.where(doubtful, heatmaps.with_mirror(maps, mirrored, self.mirror_order), maps)
         cells, scores = heatmaps.decode(maps, self.config)
-        return cells @ self.to_pixels[:2] + self.to_pixels[2], scores
+        return cells @ self.to_pixels[:2] + self.to_pixels[2], scores, *chances
 
 
-def _as_onnx(graph: nn.Module, crops: Tensor, description: str) -> bytes:
+def _as_onnx(graph: _CropsToKeypoints, crops: Tensor, description: str) -> bytes:
     with torch.no_grad(), warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             graph,
             (crops,),
             input_names=["crops"],
-            output_names=["xy", "scores"],
+            output_names=["xy", "scores", "chances"][: 2 + graph.config.classifier],
             dynamic_shapes=({0: "batch"},),
             verbose=False,
         )

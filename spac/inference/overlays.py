@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ from spac.core.errors import SpacError
 from spac.core.images import encode_image, read_image
 from spac.core.keypoints import Keypoints
 from spac.core.outputs import STAMP_BYTES, has_stamp, stamp_file
-from spac.core.skeleton import AP10K, SKELETONS
+from spac.core.skeleton import SKELETONS
 from spac.drawing import draw_keypoints
 from spac.inference.journal import Journal
 from spac.inference.media import OVERLAY, Input, free_names
@@ -31,8 +32,12 @@ def draw_predictions(image: Array, found: Keypoints, *, boxes: bool = False) -> 
 
 
 def drawn_keypoints(found: Keypoints) -> Keypoints:
-    """Of the joined built-in skeletons, which nearly coincide, only AP-10K's is drawn."""
-    return found.on(AP10K) if found.skeleton.keys in (SKELETONS["both"].keys, SKELETONS["full"].keys) else found
+    """Of the joined built-in skeletons, a primate is drawn with OpenMonkey's and any other animal with AP-10K's."""
+    if found.skeleton.keys not in (SKELETONS["both"].keys, SKELETONS["full"].keys):
+        return found
+    pawless = ~found.labelled[:, found.skeleton.keys.index("left_front_paw")]  # how a file shows a primate
+    primate = pawless if found.primate is None else found.primate
+    return replace(found.on(SKELETONS["both"]), primate=primate).by_body_plan()
 
 
 def place_overlays(inputs: Sequence[Input], folder: Path, journal: Journal) -> dict[Input, Path]:
@@ -51,7 +56,7 @@ def draw_overlays(places: dict[Input, Path], results: Results, every: int) -> No
 
     failed, journal = [], results.journal
     for one, path in places.items():
-        made_from = f"{journal.key(one)} {results.skeleton.keys} {journal.holds(one)}"
+        made_from = f"{journal.key(one)} {results.chosen and results.chosen.keys} {journal.holds(one)}"
         if not journal.holds(one) or made_from in journal.sources_of(path):
             continue
         try:

@@ -69,7 +69,8 @@ def predict(
         out: The file to write. Only this job's own, unchanged output is replaced.
         model: What `load_model` takes, or any `KeypointModel`.
         format: "coco", "csv", "deeplabcut", "sleap" or "openmonkey"; by default told from the suffix of `out`.
-        keypoints: A skeleton's name or file. Only its keypoints are written, in its order.
+        keypoints: A skeleton's name or file. Only its keypoints are written, in its order. By default the model's
+            are, and with a starter those that an animal's body does not have are left blank.
         overlays: A folder for copies of the photos and videos with the skeletons drawn on them.
         report: A folder for charts and tables of each track's path, speed, joint angles and footfalls.
         angles: The report's angles, each as "A,B,C" with the joint in the middle; by default the elbows and knees.
@@ -121,9 +122,9 @@ def predict(
             sizes = [detector_size] if detector_size is not None else FAST_SIZES if fast else SIZES
             detector = Detector(detector, sizes=sizes, min_score=min_box_score, classes=detector_classes, device=device)
         predictor = Predictor(model, detector, not fast, min_pose_score, animals)
-        written = model.skeleton if keypoints is None else _subset(keypoints, model.skeleton)
-        joints = choose_angles(written, angles)
-        results = Results(journal, predictor, written, species, raw, frame_rate)
+        chosen = None if keypoints is None else _subset(keypoints, model.skeleton)
+        results = Results(journal, predictor, chosen, species, raw, frame_rate)
+        joints = choose_angles(results.skeleton, angles)
 
         journal.begin([model] if detector is whole_frames else [model, detector], (sampling, min_pose_score, animals))
         try:

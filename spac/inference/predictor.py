@@ -58,7 +58,8 @@ class Predictor:
 
         Returns:
             For each picture, its N animals, the surest box first: `xy` (N, K, 2) and `boxes` (N, 4) in pixels,
-            `scores` (N, K), and `box_scores` (N,) if the detector is a `Detector`.
+            `scores` (N, K), `box_scores` (N,) if the detector is a `Detector`, and `in_view` (N, K) and `primate` (N,)
+            if the model tells them. `by_body_plan()` leaves out the points that an animal does not have.
         """
         return [as_keypoints(found, self.model.skeleton) for found in self.find(images)]
 
@@ -99,7 +100,8 @@ class Predictor:
         found = []
         for one, box in zip(self.look([image[:, ::-1]], [turned])[0], boxes, strict=True):
             peaks = one.peaks[order] * (-1, 1, 1) + (width, 0, 0)
-            found.append(replace(one, box=box[:4], peaks=peaks, visibility=one.visibility[order]))
+            in_view = one.in_view[order] if one.in_view.size else one.in_view
+            found.append(replace(one, box=box[:4], peaks=peaks, visibility=one.visibility[order], in_view=in_view))
         return found
 
 
@@ -112,4 +114,11 @@ def _sightings(boxes: Array, found: Keypoints, rivals: Array, features: Array) -
     answers = np.dstack([found.xy, found.labelled if found.scores is None else found.scores])
     peaks = np.concatenate([answers[:, :, None], rivals], axis=2).astype(float).round(5)
     looks = (features / np.linalg.norm(features, axis=1, keepdims=True)).astype(float).round(4)
-    return [Sighting(box[:4], peaks[n], found.visibility[n], looks[n], float(box[4])) for n, box in enumerate(boxes)]
+    in_view = np.empty((len(found), 0)) if found.in_view is None else found.in_view.astype(float).round(3)
+    primate = np.full(len(found), np.nan) if found.primate is None else found.primate.astype(float).round(3)
+    return [
+        Sighting(
+            box[:4], peaks[n], found.visibility[n], looks[n], float(box[4]), in_view=in_view[n], primate=primate[n]
+        )
+        for n, box in enumerate(boxes)
+    ]

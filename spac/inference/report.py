@@ -49,10 +49,11 @@ def write_reports(places: dict[Input, Path], folder: Path, results: Results, ang
             journal.require_replaceable(earlier)
             earlier.unlink()
         for track, motion, size in _motions(one, results):
+            joints = angles or motion.limb_angles
             with journal.writing(place / f"track-{track}.png", _REPORT) as partial:
-                charts = draw_charts(motion, angles, size, f"{one.record.name}, track {track}")
+                charts = draw_charts(motion, joints, size, f"{one.record.name}, track {track}")
                 partial.write_bytes(stamped(charts, OVERLAY))  # so that it is never taken for a photo
-            _write_table(_series(motion, angles), place / f"track-{track}.csv", journal)
+            _write_table(_series(motion, joints), place / f"track-{track}.csv", journal)
             about = (text_cell(one.record.name), track)
             for foot in motion.feet:
                 own = [stride for stride in motion.strides if stride.foot == foot]

@@ -39,10 +39,15 @@ class Results:
 
     journal: Journal
     predictor: Predictor
-    skeleton: Skeleton  # the one that is written
+    chosen: Skeleton | None  # the keypoints that the user asked for
     species: str
     raw: bool
     frame_rate: float | None
+
+    @property
+    def skeleton(self) -> Skeleton:
+        """The one that is written."""
+        return self.chosen or self.predictor.model.skeleton
 
     def scenes(self, one: Input) -> Iterator[Scene]:
         """An input's final scenes. Those of a video have the file's own times."""
@@ -53,7 +58,8 @@ class Results:
         return scenes if self.raw else steadied(scenes, self.predictor.model.skeleton.mirror_order)
 
     def keypoints(self, scene: Scene) -> Keypoints:
-        return as_keypoints(scene.sightings, self.predictor.model.skeleton).on(self.skeleton)
+        found = as_keypoints(scene.sightings, self.predictor.model.skeleton)
+        return found.on(self.chosen) if self.chosen else found.by_body_plan()
 
     def records(self, inputs: Iterable[Input]) -> Iterator[tuple[Input, Record]]:
         """Each picture with its input. Pictures and animals that no label file has numbered count from 1."""

@@ -30,6 +30,8 @@ class Sighting:
     box_score: float = np.nan  # NaN where no detector scored the box
     detected: bool = True  # false where the box follows from the frame before
     track: int = 0
+    in_view: Array = field(default_factory=lambda: np.empty(0))  # (K,) chances, or empty
+    primate: float = np.nan  # a chance, or NaN
 
     @property
     def xy(self) -> Array:
@@ -106,6 +108,9 @@ def believable(sightings: Sequence[Sighting], min_pose_score: float) -> list[Sig
 def as_keypoints(sightings: Sequence[Sighting], skeleton: Skeleton) -> Keypoints:
     points = np.reshape([one.peaks[:, 0] for one in sightings], (-1, len(skeleton), 3))
     visibility = np.reshape([one.visibility for one in sightings], points.shape[:2]).astype(np.int8)
-    boxes, box_scores = np.reshape([one.box for one in sightings], (-1, 4)), [one.box_score for one in sightings]
-    scored = None if np.isnan(box_scores).any() else np.array(box_scores)
-    return Keypoints(skeleton, points[..., :2], visibility, boxes, points[..., 2], scored)
+    boxes = np.reshape([one.box for one in sightings], (-1, 4))
+    box_scores, primate = np.reshape([(one.box_score, one.primate) for one in sightings], (-1, 2)).T
+    untold = np.full(len(skeleton), np.nan)
+    in_view = np.reshape([one.in_view if one.in_view.size else untold for one in sightings], points.shape[:2])
+    known = (None if np.isnan(values).any() else values for values in (box_scores, in_view, primate))
+    return Keypoints(skeleton, points[..., :2], visibility, boxes, points[..., 2], *known)

@@ -27,6 +27,7 @@ class Evidence:
     frames: int = 0
     detections: int = 0
     weight: float = 0.0  # the sum of its sightings' credence
+    primate: float = 0.0  # the sum of their chances
     end: float = 0.0
     looks: Array = field(default_factory=lambda: np.zeros(1))  # the sum of its appearances
 
@@ -47,7 +48,7 @@ def believable_tracks(scenes: Iterable[Scene], min_pose_score: float) -> dict[in
         for one in scene.sightings:
             track = tracks[one.track]
             track.frames, track.weight, track.end = track.frames + 1, track.weight + one.credence, scene.time
-            track.detections += one.detected
+            track.detections, track.primate = track.detections + one.detected, track.primate + one.primate
             track.looks = track.looks + (one.appearance if one.appearance.size else 0)
     needed = min(frames / 2, FLICKER_SECONDS * (frames - 1) / seconds) if seconds else 0
 
@@ -85,7 +86,8 @@ def numbered(scenes: Iterable[Scene], tracks: dict[int, Evidence], animals: int 
                 numbers[one.track] = choose(one.track, scene.time, {numbers[track] for track in holding})
                 holders[numbers[one.track]] = one.track
                 holding.add(one.track)
-        yield _with(scene, [replace(one, track=numbers[one.track]) for one in kept])
+        plans = {one.track: tracks[one.track].primate / tracks[one.track].frames for one in kept}
+        yield _with(scene, [replace(one, track=numbers[one.track], primate=plans[one.track]) for one in kept])
 
 
 def steadied(scenes: Iterable[Scene], mirror_order: list[int]) -> Iterator[Scene]:
@@ -150,9 +152,12 @@ def _steady(scenes: Sequence[Scene], stretch: Sequence[Sighting | None], mirror_
     looked_for = seen | [scene.skipped for scene in scenes]
     scores, box_scores = between(np.nan_to_num(chosen[..., 2])) * looked_for[:, None], boxes[:, 4] * looked_for
     answers = np.dstack([xy, scores])[:, :, None]
+    judged = all(one.in_view.size for one in sightings)
+    in_view = between(np.array([one.in_view for one in sightings])) if judged else np.empty((len(times), 0))
+    track, primate = sightings[0].track, sightings[0].primate
     return [
-        Sighting(box[:4].round(2), answer, flags, np.empty(0), score, track=sightings[0].track)
-        for box, answer, flags, score in zip(boxes, answers, visibility, box_scores, strict=True)
+        Sighting(box[:4].round(2), answer, flags, np.empty(0), score, track=track, in_view=chances, primate=primate)
+        for box, answer, flags, score, chances in zip(boxes, answers, visibility, box_scores, in_view, strict=True)
     ]
 
 

@@ -11,6 +11,7 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton
 from spac.core.sources import hub_id
 from spac.models.checkpoints import PREPROCESSOR_FILE, read_beside, read_tensors
+from spac.models.classifier import CLASSIFIER, KEYPOINT_ROWS
 from spac.models.config import CONFIG_FILE, NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.network import READOUT, PoseNetwork, State
 from spac.models.pins import STARTING_PINS, find_backbone, pin_of
@@ -69,7 +70,7 @@ def new_network(config: ModelConfig, keypoints: int) -> PoseNetwork:
         replace(config, backbone=name, weights=NO_WEIGHTS if local else hub_id(config.weights)), shape, keypoints
     )
     network.pin = pin_of(path) if network.borrows_backbone else None
-    fresh = {name for name in network.state_dict() if name.startswith("decoder.") or is_adapter(name)}
+    fresh = {name for name in network.state_dict() if name.startswith(("decoder.", CLASSIFIER)) or is_adapter(name)}
     fresh |= set(filter(is_joining, network.state_dict()))
     network.load(state, config.weights, optional=fresh)
     return network
@@ -86,7 +87,7 @@ def continue_network(start: PoseNetwork, known: Skeleton | None, config: ModelCo
     if config.rank != start.config.rank:
         state = {name: tensor for name, tensor in state.items() if not is_adapter(name)}
         state |= {f"{name}.weight": m.merged() for name, m in start.named_modules() if isinstance(m, AdaptedLinear)}
-        config = replace(config, weights=NO_WEIGHTS)
+        config = replace(config, weights=NO_WEIGHTS, classifier=False)  # the features that it reads will change
     network = PoseNetwork(config, start.shape, len(wanted))
     network.pin = start.pin if network.borrows_backbone else None
     if network.borrows_backbone and config.crop_size != start.config.crop_size:
@@ -94,7 +95,7 @@ def continue_network(start: PoseNetwork, known: Skeleton | None, config: ModelCo
         state["backbone.positions"] = read_backbone(config, network.pin)[0]["backbone.positions"]
     ours, theirs = wanted.shared_with(known) if known else ([], [])
     for name, fresh in network.state_dict().items():
-        if name.startswith(READOUT):
+        if name.startswith((READOUT, KEYPOINT_ROWS)):
             fresh[ours] = state[name][theirs].to(fresh.device)
             state[name] = fresh
     network.load(state, "The starting model", optional=set(filter(is_adapter, network.state_dict())))

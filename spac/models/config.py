@@ -1,12 +1,16 @@
 """What a keypoint network is made of."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from spac.core.errors import SpacError
 
-CONFIG_FILE, WEIGHTS_FILE, FORMAT_VERSION = "config.json", "model.safetensors", 1
+CONFIG_FILE, WEIGHTS_FILE, FORMAT_VERSION = "config.json", "model.safetensors", 2
 NO_WEIGHTS = "none"
 LARGEST_SIZE = 1024
+STARTER = "starter"
+STARTERS = (STARTER, "starter-base")  # the models that ship with SPAC
+STARTERS_FOLDER = Path(__file__).parent
 
 # Each backbone, and the pretrained weights that it starts from unless others are named.
 BACKBONES = {
@@ -21,6 +25,11 @@ BACKBONES = {
     "hrnet-w48": "timm/hrnet_w48.ms_in1k",
     "resnet-18": "timm/resnet18.a1_in1k",
 }
+
+
+def model_source(source: str | Path) -> str | Path:
+    """A starter's folder for its name. Anything else stays as it is."""
+    return STARTERS_FOLDER / source if source in STARTERS else source
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,8 @@ class ModelConfig:
     blocks: int = 0  # keep only this many
     taps: tuple[int, ...] = (-5, -3, -1)  # the blocks that the fused decoder reads
     decoder_width: int = 256  # of the fused decoder
+    trimmed: bool = False  # predict from only the patches round the box
+    classifier: bool = False  # tell what is in view, and the body plan
 
     def __post_init__(self) -> None:
         if self.backbone not in BACKBONES:
@@ -74,6 +85,8 @@ class ModelConfig:
                 f"{self.backbone} needs a crop size that is a multiple of {family.stride}, "
                 f"from {2 * family.stride} to {LARGEST_SIZE}, not {self.size}."
             )
+        if self.trimmed and self.family != "dinov2":
+            raise SpacError(f"{self.backbone} cannot predict from trimmed crops.")
         if min(self.rank, self.first_adapted_block, self.blocks) < 0:
             raise SpacError("The adapter rank and block numbers cannot be negative.")
 
@@ -94,6 +107,15 @@ class ModelConfig:
         patch = 14 if self.family == "dinov2" else 16
         width, height = self.crop_size
         return 4 * width // patch, 4 * height // patch
+
+    def window(self, box_width: float, box_height: float) -> tuple[int, int]:
+        """The height and width of the crop's middle that prediction reads, for a box of this size in the crop."""
+        (width, height), pair = self.crop_size, 2 * _FAMILIES[self.family].stride
+        if not self.trimmed:
+            return height, width
+        # Patches go in pairs, one from each side, and the box keeps a margin of half a patch.
+        rows, columns = (max(0, int(room / pair - 0.5)) for room in (height - box_height, width - box_width))
+        return height - rows * pair, width - columns * pair
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,7 @@ class FusedDecoder(Decoder):
     backbone knows.
     """
 
-    def __init__(self, channels: int, keypoints: int, config: ModelConfig) -> None:
-        width = config.decoder_width
+    def __init__(self, channels: int, keypoints: int, width: int) -> None:
         layers = [
             nn.Conv2d(channels, width, 1, bias=False),
             nn.Conv2d(width, width, 3, padding=1, bias=False),
@@ -60,29 +59,30 @@ class FusedDecoder(Decoder):
             *(nn.Sequential(layer, nn.GroupNorm(8, layer.out_channels), nn.GELU()) for layer in layers)
         )
         super().__init__(trunk, nn.Conv2d(width // 4, keypoints, 1), nn.Conv2d(channels, keypoints, 1, bias=False))
-        self.widen, self.heighten = (nn.Buffer(_bicubic(side), persistent=False) for side in config.heatmap_size)
 
     def describe(self, features: Tensor) -> list[Tensor]:
         # Scaled so that one learning rate suits both readouts, though this one sums many more channels.
         return [self.trunk(features), features * (2 / features.shape[1] ** 0.5)]
 
     def read(self, maps: Sequence[Tensor]) -> Tensor:
-        return self.readout[0](maps[0]) + self.heighten @ self.readout[1](maps[1]) @ self.widen.T
+        heighten, widen = (_bicubic(side, maps[1].device) for side in maps[1].shape[2:])
+        return self.readout[0](maps[0]) + heighten @ self.readout[1](maps[1]) @ widen.T
 
 
 def _doubling(inputs: int, outputs: int) -> nn.ConvTranspose2d:
     return nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1, bias=False)
 
 
-def _bicubic(cells: int) -> Tensor:
-    """The (cells, cells / 4) matrix that upsamples one axis. Its gradient is far quicker than `interpolate`'s."""
-    return functional.interpolate(torch.eye(cells // 4)[None, None], scale_factor=(4, 1), mode="bicubic")[0, 0]
+def _bicubic(patches: int, device: torch.device) -> Tensor:
+    """The (4 * patches, patches) matrix that upsamples one axis. Its gradient is far quicker than `interpolate`'s."""
+    identity = torch.eye(patches, device=device)[None, None]
+    return functional.interpolate(identity, scale_factor=(4, 1), mode="bicubic")[0, 0]
 
 
 def build_decoder(config: ModelConfig, channels: int, keypoints: int) -> Decoder:
     """The decoder that the config names, for a backbone with this many output channels."""
     if config.decoder == "fused":
-        return FusedDecoder(channels, keypoints, config)
+        return FusedDecoder(channels, keypoints, config.decoder_width)
     if config.decoder == "simple":
         return SimpleDecoder(channels, keypoints)
     if config.decoder == "classic":

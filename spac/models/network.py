@@ -1,14 +1,18 @@
 """A backbone and a decoder: crops in, heatmap logits out."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from spac.core.errors import SpacError
+from spac.models import heatmaps
+from spac.models.classifier import Classifier, features_under
 from spac.models.config import NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.decoders import build_decoder
+from spac.models.devices import autocast
 from spac.models.resnet import ResNet
 from spac.models.transformer import Midway, Transformer
 
@@ -17,6 +21,14 @@ State = dict[str, Tensor]
 READOUT = "decoder.readout."
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _UNIT_RANGE = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+
+
+class Look(NamedTuple):
+    """What one pass makes of B crops."""
+
+    maps: Tensor  # (B, K, h, w) heatmaps, each of which sums to one
+    whole: Tensor  # (B, C): the backbone's mean output
+    local: Tensor  # (B, K, C + 1) for the classifier, or (B, 0) with none
 
 
 class PoseNetwork(nn.Module):
@@ -33,6 +45,7 @@ class PoseNetwork(nn.Module):
         else:
             self.backbone = Transformer(shape, config) if shape else ResNet()
         self.decoder = build_decoder(config, self.backbone.channels, keypoints)
+        self.classifier = Classifier(self.backbone.channels, keypoints) if config.classifier else None
         statistics = 255 * torch.tensor(_UNIT_RANGE if shape and shape.unit_range else _IMAGENET).view(2, 3, 1, 1)
         self.mean, self.deviation = (nn.Buffer(values.clone(), persistent=False) for values in statistics)
 
@@ -46,6 +59,16 @@ class PoseNetwork(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         return self.decoder.read(self.describe(crops))
+
+    def look(self, crops: Tensor, dtype: torch.dtype) -> Look:
+        """Predict in `dtype`. Crops may be trimmed to their middle, and their heatmaps are then filled out."""
+        with autocast(crops.device, dtype):
+            features = self.features(crops)
+            logits = self.decoder.read(self.decoder.describe(features))
+        maps, whole = heatmaps.probabilities(logits), features.float().mean((2, 3))
+        local = features_under(maps, features) if self.classifier else whole[:, :0]
+        across, down = ((self.config.heatmap_size[n] - maps.shape[3 - n]) // 2 for n in range(2))
+        return Look(functional.pad(maps, (across, across, down, down)), whole, local)
 
     def begin(self, crops: Tensor, depth: int) -> Midway:
         """What a transformer's lowest blocks make of the crops. While they are frozen, it can be kept."""

@@ -11,7 +11,7 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.cropping import box_to_crop, cut_crop, move_points
 from spac.core.errors import SpacError
-from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.keypoints import Keypoints, predicted_keypoints
 from spac.core.skeleton import Skeleton
 
 FORMAT_VERSION = 1
@@ -48,11 +48,12 @@ class OnnxModel:
         return [self._predict(image, found) for image, found in zip(images, boxes, strict=True)]
 
     def _predict(self, image: Array, boxes: Array) -> Keypoints:
-        shape = (len(boxes), len(self.skeleton))
-        xy, scores = np.empty((*shape, 2)), np.empty(shape)
+        count, classifies = len(self.skeleton), len(self._session.get_outputs()) > 2
+        points, chances = np.empty((len(boxes), count, 3)), np.empty((len(boxes), count + 1))
         for animal, box in enumerate(boxes):
             to_crop = box_to_crop(box, self._size, self._padding)
             crop = cut_crop(image, to_crop, self._size)
-            [points], [scores[animal]] = self._session.run(None, {"crops": crop[None]})
-            xy[animal] = move_points(np.linalg.inv(to_crop), points)
-        return Keypoints(self.skeleton, xy, np.full(shape, VISIBLE, np.int8), boxes, scores)
+            xy, scores, *told = (output[0] for output in self._session.run(None, {"crops": crop[None]}))
+            points[animal] = np.column_stack([move_points(np.linalg.inv(to_crop), xy), scores])
+            chances[animal] = told[0] if classifies else np.nan
+        return predicted_keypoints(self.skeleton, points, boxes, chances if classifies else None)

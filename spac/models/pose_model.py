@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -16,18 +16,23 @@ from torch import Tensor
 from spac.core.arrays import Array, require_shape
 from spac.core.cropping import Surroundings, box_to_crop, move_points, scale_then_shift
 from spac.core.errors import SpacError
-from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.keypoints import Keypoints, predicted_keypoints
 from spac.core.outputs import write_whole
 from spac.core.skeleton import Skeleton
 from spac.models import heatmaps
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE, ModelConfig
-from spac.models.devices import autocast, explaining_full_gpu, fastest_dtype
-from spac.models.network import PoseNetwork
-
-Network = Callable[[Tensor], Tensor]
+from spac.models.devices import explaining_full_gpu, fastest_dtype
+from spac.models.network import Look, PoseNetwork
+from spac.models.transformer import middle
 
 FINGERPRINTS = "fingerprints"  # their name among the weights, with which they travel
 TEACHER = "teacher."  # before the names of its weights, among its student's
+
+
+class _View(NamedTuple):
+    crops: Array  # (1 or 2, H, W, 3): plain, and mirrored
+    window: tuple[int, int]  # the height and width that the network sees, in the crop's middle
+    to_picture: Array  # the transform from heatmap cells
 
 
 @dataclass(eq=False)
@@ -68,7 +73,7 @@ class PoseModel:
         Returns:
             For each picture, its N animals in the order of the boxes, with scores.
         """
-        return [found for found, _ in self._peaks(self.network, images, boxes, flip_test, rivals=0)]
+        return [found for found, _, _ in self._peaks(images, boxes, flip_test, rivals=0)]
 
     def inspect(
         self, images: Sequence[Array], boxes: Sequence[Array], *, flip_test: bool = True
@@ -79,67 +84,64 @@ class PoseModel:
             For each picture: its N animals; each keypoint's two next best peaks, as (N, K, 2, 3) x, y and score;
             and the (N, C) `features`.
         """
-        pooled, decoder = [np.empty((0, self.network.backbone.channels))], self.network.decoder
-
-        def run(crops: Tensor) -> Tensor:
-            features = self.network.features(crops)
-            pooled.append(features.float().mean((2, 3)).cpu().numpy())
-            return decoder.read(decoder.describe(features))
-
-        found = self._peaks(run, images, boxes, flip_test, rivals=2)
-        parts = np.split(np.concatenate(pooled), np.cumsum([len(rivals) for _, rivals in found], dtype=int))
-        return [(*one, features) for one, features in zip(found, parts, strict=False)]
+        return self._peaks(images, boxes, flip_test, rivals=2)
 
     def features(self, images: Sequence[Array], boxes: Sequence[Array]) -> Array:
         """(N, C): the backbone's mean output for every box of every picture."""
-        batches = self._batches(self._views(images, boxes, mirror=False))
-        outputs = (self._output(self.network.features, crops[:, 0]) for crops, _ in batches)
-        pooled = [maps.float().mean((2, 3)).cpu().numpy() for maps in outputs]
+        pooled = [look.whole.cpu().numpy() for look in self.looks(images, boxes)]
         return np.concatenate([np.empty((0, self.network.backbone.channels)), *pooled])
 
-    def _views(self, images: Sequence[Array], boxes: Sequence[Array], mirror: bool) -> Iterator[tuple[Array, Array]]:
-        """Each animal's (1 or 2, H, W, 3) crops, and the transform from its heatmap cells to its picture."""
+    def looks(self, images: Sequence[Array], boxes: Sequence[Array]) -> Iterator[Look]:
+        """What the network makes of every box of every picture, a batch at a time."""
+        batches = self._batches(self._views(images, boxes, mirror=False))
+        return (self._look(crops[:, 0], windows) for crops, windows, _ in batches)
+
+    def _views(self, images: Sequence[Array], boxes: Sequence[Array], mirror: bool) -> Iterator[_View]:
         if len(images) != len(boxes) or not all(np.isfinite(found).all() for found in boxes):
             raise SpacError("Prediction needs one array of finite boxes for each picture.")
         size, to_pixels = self.config.crop_size, heatmaps.cells_to_crop(self.config)
         # Mirrored about the middle cell, so that the two heatmaps line up on every kind of grid.
-        middle = move_points(to_pixels, (np.array(self.config.heatmap_size) - 1) / 2)
-        turns = [np.eye(3), scale_then_shift((-1, 1), (2 * middle[0], 0))][: 1 + mirror]
+        centre = move_points(to_pixels, (np.array(self.config.heatmap_size) - 1) / 2)
+        turns = [np.eye(3), scale_then_shift((-1, 1), (2 * centre[0], 0))][: 1 + mirror]
         for image, found in zip(images, boxes, strict=True):
             require_shape("The picture", image, (None, None, 3))
             for box in found:
                 to_crop = box_to_crop(box, size, self.config.padding)
                 near = Surroundings.of(image, to_crop, size)
-                crops = [near.crop(turn @ to_crop, size) for turn in turns]
-                yield np.stack(crops), np.linalg.inv(to_crop) @ to_pixels
+                crops = np.stack([near.crop(turn @ to_crop, size) for turn in turns])
+                yield _View(crops, self.config.window(*box[2:] * to_crop[0, 0]), np.linalg.inv(to_crop) @ to_pixels)
 
-    def _batches(self, views: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Tensor, list[Array]]]:
-        """(B, 1 or 2, H, W, 3) crops on the device, with their transforms."""
+    def _batches(self, views: Iterator[_View]) -> Iterator[tuple[Tensor, Array, list[Array]]]:
+        """(B, 1 or 2, H, W, 3) crops on the device, with their (B, 2) windows and their transforms."""
         while batch := list(islice(views, 4 if self.device.type == "cpu" else 64)):  # small batches stay in cache
-            crops, to_pictures = zip(*batch, strict=True)
-            yield torch.from_numpy(np.stack(crops)).to(self.device), list(to_pictures)
+            crops, windows, to_pictures = zip(*batch, strict=True)
+            yield torch.from_numpy(np.stack(crops)).to(self.device), np.array(windows), list(to_pictures)
 
     def _peaks(
-        self, run: Network, images: Sequence[Array], boxes: Sequence[Array], flip_test: bool, rivals: int
-    ) -> list[tuple[Keypoints, Array]]:
-        boxes = [np.asarray(found, float).reshape(-1, 4) for found in boxes]
-        peaks = [np.empty((0, len(self.skeleton), 1 + rivals, 3))]
-        for crops, to_pictures in self._batches(self._views(images, boxes, flip_test and self.mirrorable)):
-            found = self._with_rivals(*self._locate(run, crops), rivals).cpu().numpy()
+        self, images: Sequence[Array], boxes: Sequence[Array], flip_test: bool, rivals: int
+    ) -> list[tuple[Keypoints, Array, Array]]:
+        boxes, count = [np.asarray(found, float).reshape(-1, 4) for found in boxes], len(self.skeleton)
+        peaks, pooled = [np.empty((0, count, 1 + rivals, 3))], [np.empty((0, self.network.backbone.channels))]
+        chances, classifier = [np.empty((0, count + 1))], self.network.classifier
+        for crops, windows, to_pictures in self._batches(self._views(images, boxes, flip_test and self.mirrorable)):
+            look = self._look(crops[:, 0], windows)
+            found = self._with_rivals(*self._locate(look.maps, crops, windows), rivals).cpu().numpy()
             xy = np.stack(list(map(move_points, to_pictures, found[..., :2])))
             peaks.append(np.concatenate([xy, found[..., 2:]], axis=-1))
-        results, ends = [], np.cumsum([len(found) for found in boxes], dtype=int)
-        for points, box in zip(np.split(np.concatenate(peaks), ends), boxes, strict=False):
-            best, visibility = points[:, :, 0], np.full(points.shape[:2], VISIBLE, np.int8)
-            results.append((Keypoints(self.skeleton, best[..., :2], visibility, box, best[..., 2]), points[:, :, 1:]))
+            pooled.append(look.whole.cpu().numpy())
+            chances += [classifier(look.local, look.whole).cpu().numpy()] if classifier else []
+        ends, results = np.cumsum([len(found) for found in boxes], dtype=int), []
+        parts = (np.split(np.concatenate(column), ends) for column in (peaks, pooled, chances))
+        for box, points, features, told in zip(boxes, *parts, strict=False):
+            animals = predicted_keypoints(self.skeleton, points[:, :, 0], box, told if classifier else None)
+            results.append((animals, points[:, :, 1:], features))
         return results
 
-    def _locate(self, run: Network, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _locate(self, maps: Tensor, crops: Tensor, windows: Array) -> tuple[Tensor, Tensor, Tensor]:
         """Each animal's heatmaps, cells and scores. Its second view, if any, is used where the first leaves doubt."""
-        maps = heatmaps.probabilities(self._output(run, crops[:, 0]))
         cells, scores = heatmaps.decode(maps, self.config)
         if crops.shape[1] > 1 and (doubtful := heatmaps.are_doubtful(scores)).any():
-            mirrored = heatmaps.probabilities(self._output(self.network, crops[doubtful, 1]))
+            mirrored = self._look(crops[doubtful, 1], windows[doubtful.cpu().numpy()]).maps
             maps[doubtful] = both = heatmaps.with_mirror(maps[doubtful], mirrored, self.skeleton.mirror_order)
             cells[doubtful], scores[doubtful] = heatmaps.decode(both, self.config)
         return maps, cells, scores
@@ -156,11 +158,19 @@ class PoseModel:
             peaks.append(torch.dstack([cells, scores]))
         return torch.stack(peaks, dim=2)
 
-    def _output(self, run: Network, crops: Tensor) -> Tensor:
+    def _look(self, crops: Tensor, windows: Array) -> Look:
+        """Only crops with the same window pass the network together, so no answer depends on another."""
         if self.network.training:
             self.network.eval()
-        with explaining_full_gpu(), torch.no_grad(), autocast(self.device, fastest_dtype(self.device)):
-            return run(crops.permute(0, 3, 1, 2).float())
+        shapes, kinds = np.unique(windows, axis=0, return_inverse=True)
+        parts, pixels = [], crops.permute(0, 3, 1, 2)
+        for kind, shape in enumerate(shapes.tolist()):
+            with explaining_full_gpu(), torch.no_grad():
+                parts.append(
+                    self.network.look(middle(pixels[kinds == kind], shape).float(), fastest_dtype(self.device))
+                )
+        order = kinds.argsort(kind="stable").argsort()
+        return Look(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
 
     def save(self, folder: str | Path) -> None:
         """Write the config and half-precision weights. A frozen backbone from the Hub is pinned, not copied."""

@@ -10,7 +10,7 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import Skeleton
 from spac.models.backbones import read_backbone
 from spac.models.checkpoints import find_weights, read_beside, read_tensors
-from spac.models.config import CONFIG_FILE, FORMAT_VERSION, ModelConfig, Pin, TransformerShape
+from spac.models.config import CONFIG_FILE, FORMAT_VERSION, ModelConfig, Pin, TransformerShape, model_source
 from spac.models.network import PoseNetwork, State
 from spac.models.pins import FIRST_PINS, pin_of
 from spac.models.pose_model import FINGERPRINTS, TEACHER, PoseModel
@@ -19,13 +19,9 @@ from spac.models.third_party import Headless, read_foreign
 log = logging.getLogger(__name__)
 
 
-STARTER = "starter"
-STARTER_FOLDER = Path(__file__).with_name(STARTER)
-
-
 def read_model(source: str | Path) -> PoseModel | Headless:
     """The network on the CPU, as training starts from it: one whose keypoints are not an animal's is no error."""
-    weights = find_weights(STARTER_FOLDER if source == STARTER else source, [CONFIG_FILE], refresh=True)
+    weights = find_weights(model_source(source), [CONFIG_FILE], refresh=True)
     saved = read_beside(weights)
     with torch.random.fork_rng(devices=[]):  # building a network draws weights that are then replaced
         if saved.get("model_type") != "spac":

@@ -41,10 +41,17 @@ def _add(tokens: Tensor, change: Tensor, scale: Tensor | None) -> Tensor:
     return tokens + change if scale is None else torch.addcmul(tokens, change, scale)
 
 
+def middle(maps: Tensor, shape: Sequence[int]) -> Tensor:
+    """The middle rows and columns of (..., H, W) maps."""
+    top, left = ((whole - part) // 2 for whole, part in zip(maps.shape[-2:], shape, strict=True))
+    return maps[..., top : top + shape[0], left : left + shape[1]]
+
+
 class Midway(NamedTuple):
     """A batch that has passed the lowest `depth` blocks."""
 
     depth: int
+    grid: torch.Size  # rows and columns of patches
     tokens: Tensor
     tapped: tuple[Tensor, ...]
 
@@ -73,25 +80,26 @@ class Transformer(nn.Module):
         return self.finish(self.begin(pixels, 0))
 
     def begin(self, pixels: Tensor, depth: int) -> Midway:
-        """The work of the lowest `depth` blocks."""
-        tokens = (self.patches(pixels) + self.positions).flatten(2).transpose(1, 2)
+        """The work of the lowest `depth` blocks. Pictures smaller than a crop are taken for its middle."""
+        patches = self.patches(pixels)
+        tokens = (patches + middle(self.positions, patches.shape[2:])).flatten(2).transpose(1, 2)
         if self.class_token is not None:
             tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
-        return self._advance(Midway(0, tokens, ()), depth)
+        return self._advance(Midway(0, patches.shape[2:], tokens, ()), depth)
 
     def finish(self, midway: Midway) -> Tensor:
         """The rest of the work."""
         tapped = self._advance(midway, len(self.blocks)).tapped
         features = [self.norm(tokens if self.class_token is None else tokens[:, 1:]) for tokens in tapped]
-        return torch.cat(features, dim=-1).unflatten(1, self.positions.shape[2:]).permute(0, 3, 1, 2)
+        return torch.cat(features, dim=-1).unflatten(1, midway.grid).permute(0, 3, 1, 2)
 
     def _advance(self, midway: Midway, depth: int) -> Midway:
-        done, tokens, tapped = midway
+        done, grid, tokens, tapped = midway
         for index in range(done, depth):
             tokens = self.blocks[index](tokens)
             if index in self.taps:
                 tapped += (tokens,)
-        return Midway(depth, tokens, tapped)
+        return Midway(depth, grid, tokens, tapped)
 
     def stages(self) -> Sequence[list[nn.Parameter]]:
         """What each block may learn, from the input up. With adapters: those, its norms and its scales."""

@@ -17,12 +17,14 @@ from spac.core.skeleton import Skeleton
 from spac.evaluation.fingerprints import are_among, fingerprints
 from spac.evaluation.groups import Inspections
 from spac.models.backbones import continue_network, new_network
-from spac.models.config import NO_WEIGHTS, ModelConfig
+from spac.models.config import NO_WEIGHTS, STARTER, STARTERS, ModelConfig
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import PoseNetwork
 from spac.models.pose_model import PoseModel
-from spac.models.saved_models import STARTER, read_model
+from spac.models.saved_models import read_model
+from spac.models.third_party import Headless
 from spac.training.batches import can_mirror
+from spac.training.namesakes import in_users_names
 from spac.training.recipe import Recipe, default_pace, default_steps, default_unlabelled_steps
 from spac.training.splits import Split, records_of
 
@@ -111,7 +113,10 @@ def make_plan(
             config = replace(recipe.model, **choices) if recipe.model else ModelConfig(**choices)
             network, start, pretrained = new_network(config, len(split.skeleton)), None, config.weights != NO_WEIGHTS
         else:
-            (network, start), pretrained = _from_pose_model(init, split, recipe, choices), True
+            found = read_model(init)
+            if init in STARTERS and isinstance(found, PoseModel):
+                found, split = in_users_names(found, split)
+            (network, start), pretrained = _from_pose_model(init, found, split, recipe, choices), True
     photographed = split.animals(synthetic=False)
     usual = default_steps(photographed, split.animals(synthetic=True), start is not None) if split.training else 0
     further = 0 if unlabelled is None else default_unlabelled_steps(unlabelled)
@@ -126,7 +131,7 @@ def make_plan(
         held = records_of(part for part in split.validation if not part.synthetic)
         known = are_among(fingerprints(held, inspections.of(held)), start.learned_pictures)
         split = replace(split, related=split.related.union(compress(held, known)))
-    name = Path(init).resolve().name if init not in (STARTER, NO_INIT) and Path(init).exists() else str(init)
+    name = Path(init).resolve().name if init not in (*STARTERS, NO_INIT) and Path(init).exists() else str(init)
     plan = Plan(split, recipe, model, start, name, pretrained, steps, minutes, seed)
     return _divided(plan, usual / (usual + further)) if further else plan
 
@@ -171,9 +176,8 @@ def _conflicts(config: ModelConfig, choices: dict[str, Any]) -> list[str]:
 
 
 def _from_pose_model(
-    init: str | Path, split: Split, recipe: Recipe, choices: dict[str, Any]
+    init: str | Path, found: PoseModel | Headless, split: Split, recipe: Recipe, choices: dict[str, Any]
 ) -> tuple[PoseNetwork, PoseModel | None]:
-    found = read_model(init)
     own, choices = found.network.config, (asdict(recipe.model) if recipe.model else {}) | choices
     if names := _conflicts(own, choices):
         raise SpacError(

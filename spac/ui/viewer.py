@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from spac.core.arrays import Array
-from spac.core.keypoints import VISIBLE, Keypoints
+from spac.core.keypoints import Keypoints
 from spac.inference.overlays import MIN_DRAWN_SCORE
 from spac.ui.cache import Cache
 
@@ -62,8 +62,8 @@ def downloads(files: Mapping[str, Path]) -> str:
 
 
 def legend(*, labels: bool) -> str:
-    """What the colours mean. Labels have hidden points, and predictions have unsure ones."""
-    kinds = [kind for kind in _KEYS if ("unsure" if labels else "covered") not in kind]
+    """What the colours mean. Only predictions have unsure points."""
+    kinds = [kind for kind in _KEYS if not (labels and "unsure" in kind)]
     keys = "".join(f'<span><i class="{kind}"></i>{_KEYS[kind]}</span>' for kind in kinds)
     return f'<p class="legend">{keys}</p>'
 
@@ -87,7 +87,7 @@ def _drawing(slide: Slide, *, large: bool) -> str:
 
 
 def _marks(found: Keypoints, animal: int, *, points: bool) -> Iterator[str]:
-    skeleton, placed = found.skeleton, found.labelled[animal]
+    skeleton, placed, seen = found.skeleton, found.labelled[animal], found.seen[animal]
     scores = None if found.scores is None else found.scores[animal]
     sure = placed if scores is None else placed & (scores >= MIN_DRAWN_SCORE)
     sides = [side if (side := key.partition("_")[0]) in ("left", "right") else "middle" for key in skeleton.keys]
@@ -97,8 +97,8 @@ def _marks(found: Keypoints, animal: int, *, points: bool) -> Iterator[str]:
             yield f'<path class="bone {sides[a if sides[b] == "middle" else b]}" d="M{places[a]}L{places[b]}"/>'
     for index in np.flatnonzero(placed) if points else ():
         name = escape(skeleton.names[index].replace("_", " "))
-        covered = scores is None and bool(found.visibility[animal, index] != VISIBLE)
-        detail = " · hidden" * covered if scores is None else f" · {scores[index]:.0%}"
+        covered = not seen[index]
+        detail = ("" if scores is None else f" · {scores[index]:.0%}") + " · hidden" * covered
         yield (
             f'<g class="point {sides[index]}{" covered" * covered}{" unsure" * (not sure[index])}"'
             f' transform="translate({places[index]})" data-name="{name}{detail}">'

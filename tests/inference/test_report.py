@@ -65,10 +65,10 @@ def test_no_stride_is_made_up():
 
 
 def test_angles_are_the_limbs_or_those_chosen():
-    assert [AP10K.names[joint] for _, joint, _ in choose_angles(AP10K, ())] == [
+    xy = np.zeros((1, 17, 2))
+    assert [AP10K.names[joint] for _, joint, _ in motion(np.zeros(1), xy).limb_angles] == [
         "left_elbow", "right_elbow", "left_knee", "right_knee",
     ]  # fmt: skip
-    xy = np.zeros((1, 17, 2))
     xy[0, 2:5] = (5, -5), (0, 0), (-9, 0)
     assert motion(np.zeros(1), xy).angle(choose_angles(AP10K, ["nose, Neck,tail_base"])[0]) == pytest.approx(135)
     with pytest.raises(spac.SpacError, match="three keypoints"):

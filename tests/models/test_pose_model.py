@@ -8,12 +8,12 @@ import torch
 from safetensors.torch import load_file
 
 from spac.core.errors import SpacError
-from spac.core.skeleton import AP10K, Skeleton
+from spac.core.skeleton import AP10K, SKELETONS, Skeleton
 from spac.models import ModelConfig, PoseModel, load_model
 from spac.models.backbones import continue_network
 from spac.models.heatmaps import cells_to_crop
 from spac.models.transformer import AdaptedLinear
-from tests.tiny_models import TINY, random_model
+from tests.tiny_models import TINY, answer_with, random_model
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
 BOXES = np.array([[10.0, 5, 70, 60], [40, 30, 50, 55], [0, 0, 120, 90]])
@@ -55,7 +55,7 @@ def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test,
         across, down = (torch.arange(n) * grid[i, i] + grid[i, 2] for i, n in enumerate(model.config.heatmap_size))
         return -((across - xy[..., :1, None]) ** 2 + (down[:, None] - xy[..., 1:, None]) ** 2) / 50
 
-    monkeypatch.setattr(model.network, "forward", find_squares)
+    answer_with(monkeypatch, model, find_squares)
     [found] = model.predict([picture], [np.array([[140, 90, 120, 100]])], flip_test=flip_test)
     assert found.xy[0] == pytest.approx(np.array([[160, 110], [240, 170]]), abs=0.25)
 
@@ -69,7 +69,7 @@ def test_only_doubtful_animals_are_seen_in_a_mirror(monkeypatch):
         found[:, 0, 4, 4] = found[: len(shown) == 1, 1, 9, 9] = 30
         return found
 
-    monkeypatch.setattr(model.network, "forward", sure_of_the_first_animal)
+    answer_with(monkeypatch, model, sure_of_the_first_animal)
     [found] = model.predict([IMAGE], [BOXES])
     assert shown == [3, 2]
     assert found.scores.max(axis=1) == pytest.approx([1, 0.5, 0.5], abs=0.05)
@@ -130,7 +130,7 @@ def test_a_model_continued_at_another_size_loads_as_it_was(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "newer SPAC"),
+        ({"format_version": 99}, "newer SPAC"),
         ({"model": {"colour": 1}}, "wrong entry"),
         ({"skeleton": {}}, "wrong entry"),
     ],
@@ -159,3 +159,31 @@ def test_missing_and_damaged_models_are_named(tmp_path):
 def test_impossible_networks_are_refused(fields):
     with pytest.raises(SpacError):
         ModelConfig(**fields)
+
+
+def test_a_trimmed_crop_shows_the_box_with_a_margin_and_nothing_of_its_neighbours(monkeypatch):
+    model, shapes = random_model(AP10K, replace(TINY, size=224, trimmed=True)), []
+    features = model.network.features
+    monkeypatch.setattr(model.network, "features", lambda crops: shapes.append(crops.shape[2:]) or features(crops))
+    boxes = np.array([[10.0, 30, 100, 30], [40, 5, 20, 80], [20, 10, 70, 70], [5, 40, 100, 31]])
+    [together] = model.predict([IMAGE], [boxes], flip_test=False)
+    assert sorted(shapes) == [(84, 224), (224, 84), (224, 224)]
+    assert abs(together.xy[0, :, 1] - 45).max() < 21
+    monkeypatch.setattr("spac.models.pose_model.fastest_dtype", lambda device: torch.float32)
+    [together] = model.predict([IMAGE], [boxes])
+    alone = model.predict([IMAGE] * 4, list(boxes[::-1, None]))[::-1]
+    assert together.xy == pytest.approx(np.concatenate([one.xy for one in alone]), abs=0.01)
+
+
+def test_a_classifier_is_saved_and_follows_its_keypoints_into_a_new_skeleton(tmp_path):
+    model = random_model(SKELETONS["both"], replace(TINY, classifier=True))
+    model.network.classifier.keypoint_biases[2] = -8  # the nose
+    model.network.classifier.primate_bias += 8
+    model.save(tmp_path)
+    [found] = load_model(tmp_path).predict([IMAGE], [BOXES])
+    assert (~found.seen).nonzero()[1].tolist() == [2, 2, 2] and (found.primate > 0.99).all()
+    own = Skeleton.from_names(["beak", "nose"])
+    network = continue_network(model.network, model.skeleton, model.config, own)
+    [found] = PoseModel(network, own, True).predict([IMAGE], [BOXES])
+    assert found.seen.tolist() == [[True, False]] * 3 and found.primate is None
+    assert continue_network(model.network, model.skeleton, replace(model.config, rank=0), own).classifier is None

@@ -23,7 +23,7 @@ from spac.core.outputs import locked
 from spac.formats import write_dataset
 from spac.formats.cards import Terms
 from spac.hub.model_card import model_card
-from spac.models import ModelConfig, load_model, saved_models
+from spac.models import ModelConfig, load_model
 from spac.models.backbones import new_network
 from spac.training import Augmentation, Recipe, checkpoints, learner
 from spac.training.batches import CropMaker
@@ -184,7 +184,7 @@ def test_minutes_end_a_run(tmp_path, no_plots):
 def test_the_starter_is_the_default_unless_another_network_is_asked_for(tmp_path, monkeypatch, no_plots):
     data, recipe = dots(tmp_path, 2), replace(QUICK, model=None)
     random_model(data.skeleton).save(tmp_path / "starter")
-    monkeypatch.setattr(saved_models, "STARTER_FOLDER", tmp_path / "starter")
+    monkeypatch.setattr("spac.models.config.STARTERS_FOLDER", tmp_path)
     assert spac.train(data, out=tmp_path / "a", steps=1, size=84, recipe=recipe).init == "starter"
     assert load_model(tmp_path / "a").config.size == 84
     own = {"weights": TINY.weights, "decoder": "simple", "size": 56}

@@ -21,7 +21,7 @@ from spac.training import teacher
 from spac.training.learner import Learner
 from spac.training.unlabelled import Unlabelled
 from spac.training.validation import Validation
-from tests.tiny_models import TINY, dots, random_model
+from tests.tiny_models import TINY, answer_with, dots, random_model
 from tests.training.test_data import maker
 from tests.training.test_train import QUICK, no_plots, weights  # noqa: F401
 
@@ -67,7 +67,7 @@ def test_the_teacher_s_views_meet_on_the_true_points(tmp_path, monkeypatch):
         left = torch.arange(32) < 16
         return torch.cat([bright * left, bright * ~left], dim=1)
 
-    monkeypatch.setattr(model.network, "forward", find)
+    answer_with(monkeypatch, model, find)
     found = teacher.guess(model, picture, np.array([70.0, 40, 160, 120]))
     assert abs(found.xy[0] - truth).max() < 2 and found.scores.min() > 0.9
 
