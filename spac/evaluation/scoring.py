@@ -86,7 +86,7 @@ def score(
     scored = true.labelled.any(axis=1)
     # A keypoint that these labels never show was not looked for, so its blanks say nothing.
     in_view = np.asarray(found.in_view)
-    judged = scored[:, None] & true.labelled.any(axis=0) & found.labelled & ~np.isnan(in_view)
+    judged = np.outer(scored, true.labelled.any(axis=0)) & found.labelled & ~np.isnan(in_view)
     return Evaluation(
         split=None,
         pictures=len(records),

@@ -70,7 +70,7 @@ def test_the_card_has_measured_results_and_nothing_local(hub, model, renders, tm
     assert "preview.jpg" not in files
 
 
-@pytest.mark.parametrize("change", [{"model_type": "vitpose"}, {"format_version": 2}])
+@pytest.mark.parametrize("change", [{"model_type": "vitpose"}, {"format_version": 99}])
 def test_other_models_are_refused(hub, model, change):
     config = model / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
