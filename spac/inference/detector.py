@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.outputs import file_digest
+from spac.core.sources import hub_id
 from spac.metrics.boxes import box_overlaps
 
 DETECTOR = "facebook/detr-resnet-50"
@@ -51,17 +51,17 @@ class Detector:
         One that shows signs of small animals beside near ones is looked at again at the next size. One that shows no
         near animal is looked at again at the last size.
         """
-        from spac.models.devices import choose_device  # torch
+        from spac.models.detectors import DefaultDetector, TransformersDetector  # torch
 
         if not sizes or not all(64 <= size <= LARGEST_SIZE for size in sizes):
             raise SpacError(f"The detector's size must be from 64 to {LARGEST_SIZE} pixels.")
         if not 0 < min_score < 1:
             raise SpacError(f"The detector's lowest score must lie between 0 and 1, not {min_score}.")
         self.min_score = min_score
-        self._processor, network, self._weights = _load(source)
-        self._network = _streamlined(network.to(choose_device(device)).eval())
-        self._animals = animal_classes(network.config.id2label, classes)
-        self._sizes: Sequence[int | None] = sizes if self._processor.size.get("shortest_edge") else [None]
+        kind = DefaultDetector if hub_id(source) == DETECTOR else TransformersDetector
+        self._network = kind(source, device)
+        self._animals = animal_classes(self._network.labels, classes)
+        self._sizes: Sequence[int | None] = sizes if self._network.takes_any_size else [None]
 
     @property
     def fingerprint(self) -> str:
@@ -70,7 +70,7 @@ class Detector:
 
     @cached_property
     def _digest(self) -> str:
-        return file_digest(self._weights).hex()
+        return file_digest(self._network.weights).hex()
 
     def __call__(self, images: Sequence[Array]) -> list[Array]:
         """(N, 4) boxes for each RGB picture, the surest first."""
@@ -111,28 +111,12 @@ class Detector:
         return [group[start : start + most] for group in groups for start in range(0, len(group), most)]
 
     def _detect(self, images: list[Array], size: int | None) -> list[Array]:
-        import torch
-
-        height, width = images[0].shape[:2]
-        resizing = {"do_resize": False} if size else {}
-        scaled = [_scaled(image, size) if size else image for image in images]
-        inputs = self._processor(scaled, return_tensors="pt", input_data_format="channels_last", **resizing)
-        inputs["pixel_values"] = inputs["pixel_values"].contiguous(memory_format=torch.channels_last)
-        with torch.inference_mode():
-            outputs = self._network(**inputs.to(self._network.device))
-            # One class for all animals: a species that the detector never saw splits its score among several.
-            pooled = outputs.logits[..., self._animals].logsumexp(-1)
-            outputs.logits[..., self._animals] = -torch.inf
-            outputs.logits[..., self._animals[0]] = pooled
-            results = self._processor.post_process_object_detection(
-                outputs, threshold=min(self.min_score, _FAINT_SCORE), target_sizes=[(height, width)] * len(images)
-            )
-        found = []
-        for result in results:
-            animal = result["labels"] == self._animals[0]
-            corners, scores = (result[key][animal].cpu().double().numpy() for key in ("boxes", "scores"))
-            corners = corners.clip(0, (width, height, width, height))
-            found.append(np.column_stack([corners[:, :2], corners[:, 2:] - corners[:, :2], scores]))
+        sides = np.tile(images[0].shape[1::-1], 2)
+        found, scaled = [], [_scaled(image, size) if size else image for image in images]
+        for corners, scores in self._network.detect(scaled, self._animals):
+            corners = corners.clip(0, 1) * sides
+            boxes = np.column_stack([corners[:, :2], corners[:, 2:] - corners[:, :2], scores])
+            found.append(boxes[scores > min(self.min_score, _FAINT_SCORE)])
         return found
 
 
@@ -181,45 +165,3 @@ def _scaled(image: Array, size: int) -> Array:
         target,
         interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
     )
-
-
-def _streamlined(network: Any) -> Any:
-    """The same answers sooner: channels last, and a DETR's frozen norms folded into the convolutions before them."""
-    import torch
-    from torch import nn
-
-    is_known = network.config.model_type == "detr" and "resnet" in str(network.config.backbone_config)
-    for parent in list(network.modules()) if is_known else []:
-        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and type(norm).__name__ == "DetrFrozenBatchNorm2d":
-                layer.weight, layer.bias = nn.utils.fuse_conv_bn_weights(
-                    layer.weight, layer.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
-                )
-                setattr(parent, name, nn.Identity())
-    return network.to(memory_format=torch.channels_last)
-
-
-def _load(source: str | Path) -> tuple[Any, Any, Path]:
-    import transformers
-
-    from spac.models.checkpoints import PREPROCESSOR_FILE, find_weights
-    from spac.models.config import CONFIG_FILE
-
-    weights = find_weights(source, [CONFIG_FILE, PREPROCESSOR_FILE])
-    folder = weights.parent
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # it tabulates the batch-norm counters that DETR never reads
-    transformers.logging.disable_progress_bar()
-    try:
-        network, report = transformers.AutoModelForObjectDetection.from_pretrained(
-            folder, trust_remote_code=False, output_loading_info=True
-        )
-        processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise SpacError(f"{source} cannot be loaded as a transformers object detector: {cause}") from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-    if report["missing_keys"]:
-        raise SpacError(f"{source} is not a trained detector: it lacks weights such as {min(report['missing_keys'])}.")
-    return processor, network, weights

@@ -19,7 +19,7 @@ from spac.models.transformer import Midway, Transformer
 State = dict[str, Tensor]
 
 READOUT = "decoder.readout."
-_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _UNIT_RANGE = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
 
 
@@ -46,7 +46,7 @@ class PoseNetwork(nn.Module):
             self.backbone = Transformer(shape, config) if shape else ResNet()
         self.decoder = build_decoder(config, self.backbone.channels, keypoints)
         self.classifier = Classifier(self.backbone.channels, keypoints) if config.classifier else None
-        statistics = 255 * torch.tensor(_UNIT_RANGE if shape and shape.unit_range else _IMAGENET).view(2, 3, 1, 1)
+        statistics = 255 * torch.tensor(_UNIT_RANGE if shape and shape.unit_range else IMAGENET).view(2, 3, 1, 1)
         self.mean, self.deviation = (nn.Buffer(values.clone(), persistent=False) for values in statistics)
 
     def features(self, crops: Tensor) -> Tensor:

@@ -1,12 +1,11 @@
-from copy import deepcopy
-
 import numpy as np
 import pytest
 import torch
 import transformers
 
 from spac.core.errors import SpacError
-from spac.inference.detector import Detector, _scaled, _streamlined, animal_classes, without_duplicates
+from spac.inference.detector import DETECTOR, Detector, _scaled, animal_classes, without_duplicates
+from spac.models.detectors import DefaultDetector, TransformersDetector
 
 LABELS = dict(enumerate(["person", "chair", "cow", "elephant"]))
 
@@ -32,7 +31,7 @@ def answering(detector, chances, boxes):
         shown.append(tuple(options["pixel_values"].shape[2:]))
         outputs.logits, outputs.pred_boxes = torch.tensor([chances]).log(), torch.tensor([boxes])
 
-    detector._network.register_forward_hook(answer, with_kwargs=True)
+    detector._network.network.register_forward_hook(answer, with_kwargs=True)
     return shown
 
 
@@ -82,23 +81,22 @@ def test_pictures_in_a_batch_get_their_own_boxes(folder):
         outputs.logits[:] = torch.tensor([0, 0, 9, 0, 0])
         outputs.pred_boxes[:] = options["pixel_values"].mean((1, 2, 3)).sigmoid()[:, None, None]
 
-    detector._network.register_forward_hook(by_brightness, with_kwargs=True)
+    detector._network.network.register_forward_hook(by_brightness, with_kwargs=True)
     images = [np.full((80, width, 3), rng.integers(256), np.uint8) for width in (80, 80, 120, 80, 80, 80)]
     together = np.concatenate(detector(images))
     assert len(np.unique(together, axis=0)) == 6
     assert together == pytest.approx(np.concatenate([detector([image])[0] for image in images]), abs=1e-3)
 
 
-def test_folding_the_norms_changes_no_answer(folder):
-    torch.manual_seed(0)
-    stock = transformers.DetrForObjectDetection.from_pretrained(folder).eval()
-    for buffer in stock.model.backbone.buffers():
-        buffer.uniform_(0.5, 1.5)
-    folded, pixels = _streamlined(deepcopy(stock)), torch.randn(1, 3, 64, 96)
-    assert list(stock.model.backbone.buffers()) and not list(folded.model.backbone.buffers())
-    with torch.no_grad():
-        ours, theirs = (network.model.backbone.model(pixels).feature_maps[0] for network in (folded, stock))
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+def test_our_own_detr_answers_as_transformers_does(monkeypatch):
+    monkeypatch.setattr("spac.models.detr.fastest_dtype", lambda device: torch.float32)
+    pictures = list(np.random.default_rng(0).integers(256, size=(2, 96, 160, 3), dtype=np.uint8))
+    everything = list(range(91))
+    ours, theirs = (
+        kind(DETECTOR, "cpu").detect(pictures, everything) for kind in (DefaultDetector, TransformersDetector)
+    )
+    for our_parts, their_parts in zip(ours, theirs, strict=True):
+        assert np.column_stack(our_parts) == pytest.approx(np.column_stack(their_parts), abs=2e-4)
 
 
 @pytest.mark.parametrize(("shape", "scaled"), [((2000, 3000), (64, 96)), ((2, 30000), (32, 107))])
