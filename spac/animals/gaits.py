@@ -64,11 +64,16 @@ _POSTURES: dict[str, Callable[[Poser], None]] = {
 }
 
 
+def draw_gait(plan: str, behaviour: str, rng: np.random.Generator) -> Gait:
+    """Half of all gallops are canters."""
+    gait = GAITS["cantering" if behaviour == "galloping" and rng.random() < 0.5 else behaviour]
+    return _PRIMATE_WALK if (plan, behaviour) == ("primate", "walking") else gait
+
+
 def _textbook_angles(plan: str, behaviour: str, rng: np.random.Generator) -> Array:
     poser = Poser(plan, rng)
     if behaviour in GAITS:
-        gait = GAITS["cantering" if behaviour == "galloping" and rng.random() < 0.5 else behaviour]
-        poser.stride(_PRIMATE_WALK if (plan, behaviour) == ("primate", "walking") else gait, rng.uniform(0.7, 1.15))
+        poser.stride(draw_gait(plan, behaviour, rng), rng.uniform(0.7, 1.15))
         poser.look(rng.normal(10 if behaviour == "walking" else 0, 14), rng.normal(0, 15))
     elif behaviour == "grazing":
         poser.stride(GAITS["walking"], rng.uniform(0.2, 0.8))

@@ -46,8 +46,12 @@ class Poser:
 
     def stride(self, gait: Gait, vigour: float) -> None:
         phase, lift = self.rng.random(), gait.lift * vigour * self.rng.uniform(0.75, 1.15)
+        self.stride_at(gait, vigour, phase, lift, self.rng.normal(0, 0.02, 4))
+
+    def stride_at(self, gait: Gait, vigour: float, phase: float, lift: float, leads: Array) -> None:
+        """One moment of the cycle, which each leg is ahead of by its share in `leads`."""
         for leg, touchdown in enumerate(gait.touchdowns):
-            time = (phase - touchdown + self.rng.normal(0, 0.02)) % 1
+            time = (phase - touchdown + leads[leg]) % 1
             swing = max(time - gait.duty, 0) / (1 - gait.duty)
             sweep = gait.sweep * vigour * (np.cos(np.pi * swing**1.15) if swing else 2 * time / gait.duty - 1)
             toe, early, late = (lift * np.sin(np.pi * swing**power) for power in (0.55, 0.8, 1.15))

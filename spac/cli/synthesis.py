@@ -46,6 +46,8 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
         help="the learned prior (default), uniform angles, or the paper's legs-only prior",
     )
     add("--prior", metavar="DIR", help="a prior from `spac prior`, in place of the bundled one")
+    add("--clip", type=float, metavar="SECONDS", help="render --count videos of this length, in place of pictures")
+    add("--frame-rate", type=float, metavar="FPS", help="of those videos (default: 30)")
     _add_camera_arguments(parser)
     add_style_arguments(parser)
 

@@ -115,11 +115,13 @@ def _of_stated_size(truth: Dataset, sizes: Sequence[Size | None]) -> Dataset:
 
 def _run(source: str | Path, truth: Dataset, fast: bool, device: str | None) -> tuple[Dataset, Array]:
     """The model's predictions, and for each picture whether the model was trained on it."""
+    from spac.evaluation.video_frames import with_video_frames
     from spac.inference import predict_dataset
     from spac.models import PoseModel, load_model
 
     model = load_model(source, device) if isinstance(source, str | Path) else source
     shared_skeleton(truth.skeleton, model.skeleton)  # refuses strangers before the slow part
+    truth = with_video_frames(truth)
     predicted = Dataset(model.skeleton, tuple(predict_dataset(model, truth, flip_test=not fast)))
     if not isinstance(model, PoseModel) or model.learned_pictures is None:
         return predicted, np.zeros(len(truth), bool)

@@ -40,7 +40,7 @@ def compose(
     skeleton: Skeleton,
     rng: np.random.Generator,
 ) -> Sample:
-    """Animals of which no pixel is seen are left out of the labels."""
+    """Animals of which no pixel is seen are left out of the labels. The origin's "actors" are those left in."""
     raster = rasterize([_lit(actor, light, camera) for actor in actors], camera)
 
     daylight = np.ones(3) if light.night else light.on_ground
@@ -136,4 +136,5 @@ def _labelled(
         depth=depth * (mask > 0),
         background=background,
         geometry=Geometry(camera.intrinsics, camera.world_to_camera, camera.to_camera(points), poses),
+        origin={"actors": list(extents)},
     )

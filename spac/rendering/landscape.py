@@ -61,17 +61,19 @@ def gradient(values: Array, low: Array, high: Array) -> Array:
     return cv2.applyColorMap((values.clip(0, 1) * 255).astype(np.uint8), table)
 
 
-def paint_landscape(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
-    """(H, W, 3) uint8. `scale` is the animal's size in metres, which the details keep pace with."""
+def paint_landscape(
+    camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator, *, back: float = 0
+) -> Array:
+    """(H, W, 3) uint8. Details keep pace with `scale`, the animal's size in metres. The ground runs past z = `back`."""
     width, height = camera.size
     if habitat.indoors:
-        return _room(camera, habitat, scale, rng)
+        return _room(camera, habitat, scale, back, rng)
     if habitat is HABITATS["canopy"]:
         return _foliage(camera.size, habitat, rng)
     first, second = (tinted(color, rng) for color in habitat.ground)
     image = _ground(camera, gradient(0.5 + 0.3 * clouds((256, 256), rng, roughness=0.8), first, second), scale, rng)
     # The ground ends some way behind the animal, and whatever stands there rises from that line.
-    edge = np.array([0, 0, -scale * np.exp(rng.uniform(0.7, 4.5))])
+    edge = np.array([0, 0, back - scale * np.exp(rng.uniform(0.7, 4.5))])
     line = int(np.clip(camera.project(edge)[0][1] + 0.03 * height, 0, height))
     if line < 2:
         return image
@@ -123,10 +125,10 @@ def floor_texture(habitat: Habitat, rng: np.random.Generator) -> Array:
     return floor
 
 
-def _room(camera: Camera, habitat: Habitat, scale: float, rng: np.random.Generator) -> Array:
+def _room(camera: Camera, habitat: Habitat, scale: float, back: float, rng: np.random.Generator) -> Array:
     """A floor, and a wall with things against it."""
     image, (width, height) = _ground(camera, floor_texture(habitat, rng), 0.6 * scale, rng), camera.size
-    line = int(np.clip(camera.project(np.array([0, 0, -scale * rng.uniform(0.5, 2.5)]))[0][1], 0, height))
+    line = int(np.clip(camera.project(np.array([0, 0, back - scale * rng.uniform(0.5, 2.5)]))[0][1], 0, height))
     if line >= 2:
         paint = dyed(rng)
         wall = gradient(0.5 + 0.25 * clouds((width, line), rng, roughness=0.3), 0.7 * paint, 1.1 * paint)

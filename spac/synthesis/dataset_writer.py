@@ -40,12 +40,24 @@ def plan_splits(species: Iterable[str], rows: int) -> list[Shard]:
     return plan_shards(groups, rows)
 
 
+def earlier_run(out: Path, manifest: Manifest, name: str = MANIFEST) -> Manifest | None:
+    """The manifest that the same settings left in the folder under this name. Any other contents are refused."""
+    require_free(out, name)
+    if not (out / name).is_file():
+        return None
+    earlier = Manifest.read(out, name)
+    if differences := earlier.differences(manifest):
+        named = ", ".join(differences[:5]) + (" and more" if differences[5:] else "")
+        raise SpacError(f"{out} was made with other settings ({named}). Choose another --out, or delete it.")
+    return earlier
+
+
 class DatasetWriter:
     """One rank's part of a dataset: `write` a row for each of its `indices`, and then `finish`."""
 
     def __init__(self, out: str | Path, manifest: Manifest, shards: Sequence[Shard]) -> None:
         self.out, self._manifest, self._shards = Path(out), replace(manifest, contents=None), shards
-        self._rank, earlier = process_rank(), self._earlier_run()
+        self._rank, earlier = process_rank(), earlier_run(self.out, self._manifest)
         missing = {shard.name for shard in shards if not self._is_written(shard, earlier)}
         self._was_finished = bool(earlier and earlier.contents and not missing)
         self._pending = [shard for shard in shards[self._rank.number :: self._rank.of] if shard.name in missing]
@@ -77,17 +89,6 @@ class DatasetWriter:
             log.info("Rank %d of %d has done its share. The last rank to end finishes %s.", *self._rank, self.out)
         return self.out
 
-    def _earlier_run(self) -> Manifest | None:
-        """The manifest that the same settings left in the folder. Any other contents are refused."""
-        require_free(self.out, MANIFEST)
-        if not (self.out / MANIFEST).is_file():
-            return None
-        earlier = Manifest.read(self.out)
-        if differences := earlier.differences(self._manifest):
-            named = ", ".join(differences[:5]) + (" and more" if differences[5:] else "")
-            raise SpacError(f"{self.out} was made with other settings ({named}). Choose another --out, or delete it.")
-        return earlier
-
     def _is_written(self, shard: Shard, earlier: Manifest | None) -> bool:
         path = self.out / shard.name
         listed = earlier.contents.shards.get(shard.name) if earlier and earlier.contents else None
@@ -97,7 +98,7 @@ class DatasetWriter:
         """Mark the folder as unfinished, unless a run with other settings has got there first."""
         self.out.mkdir(parents=True, exist_ok=True)
         with FileLock(self.out / LOCK):
-            self._earlier_run()
+            earlier_run(self.out, self._manifest)
             self._manifest.write(self.out)
             write_whole(self.out / CARD, UNFINISHED_CARD)
 

@@ -18,6 +18,8 @@ from spac.formats.parquet.dataset import StoredDataset, open_folder
 from spac.formats.parquet.manifest import BACKGROUNDS, SHARD_ROWS, Manifest
 from spac.formats.parquet.rows import Row, decode_sample, encode_appearance, encode_sample
 from spac.styling.settings import StyleSettings
+from spac.synthesis.clip_writer import clip_timing, write_clips
+from spac.synthesis.clips import clip_ranges
 from spac.synthesis.dataset_writer import DatasetWriter, plan_splits
 from spac.synthesis.painter import Painter
 from spac.synthesis.scene_ranges import MEANINGS, SceneOverrides, camera_preset
@@ -42,6 +44,8 @@ def generate(
     poses: str = "vae",
     prior: str | Path | None = None,
     camera: str | SceneOverrides = "field",
+    clip: float | None = None,
+    frame_rate: float | None = None,
     style: str = "plain",
     **options: Any,
 ) -> Path:
@@ -62,6 +66,8 @@ def generate(
         poses: "vae" for the learned prior, "uniform" angles, or the paper's prior of the "legs" alone.
         prior: A folder from `prior`, in place of the bundled ones.
         camera: "field", "camera-trap", "overhead" or "drone", or ranges of your own.
+        clip: Seconds. Render `count` videos of moving animals, with tracks and footfalls, in place of pictures.
+        frame_rate: Frames a second of those videos; by default 30.
         style: "plain", "harmonize", "controlnet" or "bi-controlnet".
         **options: Fields of `SceneOverrides` in place of the camera's, such as `elevation=(60, 90)` in degrees, and the
             other fields of `StyleSettings`.
@@ -76,6 +82,7 @@ def generate(
     if prior or poses != "vae":  # these have other behaviours than a preset names
         preset = replace(preset, behaviour=None)
     own = (SceneOverrides() if isinstance(camera, str) else camera).but(**asked)
+    ranges, timing = preset.but(**own.given), clip_timing(clip, frame_rate)
     scene = SceneSettings(
         species=_each_once(species),
         animals=_each_once(animal),
@@ -86,7 +93,7 @@ def generate(
         poses=poses,
         prior=None if prior is None else str(prior),
         count=count,
-        overrides=preset.but(**own.given),
+        overrides=clip_ranges(ranges) if timing else ranges,
     )
     scene.validate()
     painting = StyleSettings(style=style, **options)
@@ -94,7 +101,8 @@ def generate(
         "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
         "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "poses": poses, "prior": prior,
         "backgrounds": backgrounds and BACKGROUNDS,
-        "camera": camera if preset.given else None, **own.given, "style": style, **options,
+        "camera": camera if preset.given else None, **own.given, "clip": clip, "frame_rate": frame_rate,
+        "style": style, **options,
     }  # fmt: skip
     manifest = Manifest(
         scene.skeleton,
@@ -102,6 +110,9 @@ def generate(
         settings={"version": __version__, "scene": scene.describe(), "style": painting.describe()},
         commands=(f"{spell_command('generate', spelled)} --out DIR",),
     )
+    if timing:
+        with RenderPool(workers) as pool:
+            return write_clips(pool, scene, timing, manifest, Path(out))
     rows_a_shard = SHARD_ROWS if style == "plain" else PAINTED_SHARD_ROWS
     writer = DatasetWriter(out, manifest, plan_splits(map(partial(species_of, scene), range(count)), rows_a_shard))
     with RenderPool(workers) as pool:

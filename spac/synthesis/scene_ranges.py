@@ -30,7 +30,7 @@ MEANINGS = {
     "sun_elevation": "degrees of the sun above the horizon",
     "occluders": "whether things stand in front; either way the whole animal is in the frame",
 }
-_FRAMING = ("fill", "lens", "distance")  # any two decide the third; the first gives way first
+FRAMING = ("fill", "lens", "distance")  # any two decide the third; the first gives way first
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class SceneOverrides:
                 raise SpacError(f"--{name} needs at least one name.")
             values = tuple(dict.fromkeys(values))
             object.__setattr__(self, name, values if values[1:] else values[0])
-        if self.given.keys() >= set(_FRAMING):
+        if self.given.keys() >= set(FRAMING):
             raise SpacError("Give at most two of --distance, --fill and --lens: any two decide the third.")
 
     @property
@@ -71,8 +71,8 @@ class SceneOverrides:
     def but(self, **changes: Any) -> "SceneOverrides":
         """With these ranges in place of its own. None changes nothing, and a new framing displaces an old one."""
         changes = {name: value for name, value in changes.items() if value is not None}
-        if (self.given | changes).keys() >= set(_FRAMING):
-            changes = dict.fromkeys([name for name in _FRAMING if name not in changes][:1]) | changes
+        if (self.given | changes).keys() >= set(FRAMING):
+            changes = dict.fromkeys([name for name in FRAMING if name not in changes][:1]) | changes
         return replace(self, **changes)
 
 

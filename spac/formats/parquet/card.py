@@ -100,6 +100,19 @@ def dataset_card(
     )
 
 
+def clips_card(manifest: Manifest) -> str:
+    """The README of a folder of rendered videos."""
+    sections = [
+        "# Animal clips",
+        "Synthetic videos of moving animals, written by SPAC. `NAME.json` has the keypoints, boxes and track numbers of"
+        " `NAME.mp4` as COCO, and `NAME.csv` has its true footfalls in seconds.",
+        "## How it was made\n\n" + code_block("sh", manifest.commands),
+        _ranges(manifest),
+        _licences(manifest, _NO_TERMS),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
 def _config(name: str, species_by_split: Mapping[str, Sequence[str]], contents: Contents) -> dict[str, Any]:
     return {
         "config_name": name,

@@ -64,8 +64,8 @@ class Manifest:
     contents: Contents | None = None  # None until the last shard is written
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        path = folder / MANIFEST
+    def read(cls, folder: Path, name: str = MANIFEST) -> "Manifest":
+        path = folder / name
         try:
             saved = json.loads(path.read_bytes())
             if saved["format_version"] > FORMAT_VERSION:
@@ -79,8 +79,8 @@ class Manifest:
         except ValueError as error:
             raise SpacError(f"Cannot read {path}: {error}.") from error
 
-    def write(self, folder: Path) -> None:
-        write_whole(folder / MANIFEST, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1))
+    def write(self, folder: Path, name: str = MANIFEST) -> None:
+        write_whole(folder / name, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1))
 
     def differences(self, other: "Manifest") -> list[str]:
         """The names of the settings that would make two folders' rows differ."""
