@@ -1,7 +1,7 @@
 """What `predict` has done for one output, kept in a hidden SQLite file beside it.
 
 It holds each finished picture, so that a rerun does only what is left, and the digest of each file that was written,
-so that nothing else is ever replaced. Its lock keeps a second run out.
+so that nothing else is ever replaced. Its lock keeps a second run out. The ranks of one run take turns with it.
 """
 
 import hashlib
@@ -20,19 +20,21 @@ from tqdm import tqdm
 from spac import __version__
 from spac.core.errors import SpacError
 from spac.core.outputs import file_digest, remove_partials_of, replacing
+from spac.core.processes import Rank
 from spac.formats.text_files import json_value
 from spac.inference.media import Input
 from spac.inference.sightings import Scene
 
-_VERSION = 1  # raise it when the same model and settings give other answers, or these are stored in another way
+_VERSION = 2  # raise it when the same model and settings give other answers, or these are stored in another way
+_TURN_SECONDS = 7 * 86_400  # for which a rank waits: the first to come reads every input through
 _TABLES = """
-    PRAGMA locking_mode = EXCLUSIVE;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS digests (place BLOB PRIMARY KEY, stat, digest);
     CREATE TABLE IF NOT EXISTS inputs (key PRIMARY KEY, place, digest, state, finished, note);
     CREATE INDEX IF NOT EXISTS by_digest ON inputs (digest);
     CREATE TABLE IF NOT EXISTS scenes (key, frame, scene, PRIMARY KEY (key, frame));
     CREATE TABLE IF NOT EXISTS files (digest, made_from, PRIMARY KEY (digest, made_from));
+    CREATE TABLE IF NOT EXISTS ranks (number PRIMARY KEY);
     COMMIT;
 """
 
@@ -46,19 +48,22 @@ class Progress(NamedTuple):
 
 
 @contextmanager
-def open_journal(out: Path, overwrite: bool) -> Iterator["Journal"]:
+def open_journal(out: Path, overwrite: bool, rank: Rank) -> Iterator["Journal"]:
     """The journal of the output `out`, for this run alone. One that holds nothing is not left behind."""
     path, is_empty = out.with_name(f".{out.name}.journal"), False
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path, timeout=0)) as database:
-            database.executescript(_TABLES)
+        with closing(sqlite3.connect(path, timeout=_TURN_SECONDS if rank.of > 1 else 0)) as database:
+            database.executescript(f"PRAGMA locking_mode = {'NORMAL' if rank.of > 1 else 'EXCLUSIVE'}; {_TABLES}")
+            with database:
+                database.execute("DELETE FROM ranks WHERE number = ? OR number >= ?", rank)
             remove_partials_of(out)
             try:
                 yield Journal(database, out, overwrite)
             finally:
                 database.rollback()
-                is_empty = not database.execute("SELECT 1 FROM inputs UNION ALL SELECT 1 FROM files").fetchone()
+                kept = database.execute("SELECT 1 FROM inputs UNION ALL SELECT 1 FROM files").fetchone()
+                is_empty = rank.of == 1 and not kept
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
             raise SpacError(f"Another run is writing {out}. Wait for it, or choose another --out.") from error
@@ -132,6 +137,15 @@ class Journal:
                 "INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?, ?, ?)",
                 [key, self._place(one), digest, _packed(state), state is None, _packed(note)],
             )
+
+    def is_last(self, rank: Rank) -> bool:
+        """Note that a rank has done its share, and tell whether all the others had."""
+        with self._database:
+            self._database.execute("INSERT OR IGNORE INTO ranks VALUES (?)", [rank.number])
+            [(done,)] = self._database.execute("SELECT count(*) FROM ranks")
+            if done == rank.of:
+                self._database.execute("DELETE FROM ranks")
+        return bool(done == rank.of)
 
     def holds(self, one: Input) -> int:
         """How many of an input's scenes are kept."""

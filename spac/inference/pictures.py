@@ -1,6 +1,8 @@
 """Running the networks over the inputs, and keeping what they find in the journal as they go."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -13,17 +15,22 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.prefetching import read_ahead
+from spac.core.processes import Rank
 from spac.inference.journal import Journal
 from spac.inference.media import Input
 from spac.inference.predictor import Predictor, unscored
 from spac.inference.sightings import Scene
-from spac.inference.tracker import MOST_WAITING, Tracker
+from spac.inference.spot_checks import handover_note, make_tracker
+from spac.inference.tracker import MOST_WAITING
 from spac.inference.video import VideoFrame, read_timed_frames, read_video_header
 from spac.models import KeypointModel
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
 _MOST_PICTURES, _MOST_BYTES = 8, 100_000_000
+_WORTH_DISTILLING = 15_000  # frames
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,30 @@ def predict_inputs(inputs: Sequence[Input], predictor: Predictor, sampling: Samp
             _predict_photos(alike, predictor, journal)
 
 
+def share_of(inputs: Sequence[Input], rank: Rank) -> list[Input]:
+    """One rank's inputs. Videos are dealt singly, and photos in the batches that one process would make of them."""
+    hands: list[list[Input]] = []
+    for are_videos, alike in groupby(inputs, key=lambda one: one.is_video):
+        while hand := list(islice(alike, 1 if are_videos else _MOST_PICTURES)):
+            hands.append(hand)
+    return [one for hand in hands[rank.number :: rank.of] for one in hand]
+
+
+def suggest_distilling(inputs: Sequence[Input], sampling: Sampling) -> None:
+    """Say so before videos that are long enough to repay it several times over."""
+    frames = 0
+    for one in (one for one in inputs if one.is_video):
+        with suppress(SpacError):  # predicting it will say why
+            frames += _frames_wanted(Path(one.place), sampling) or 0
+        if frames >= _WORTH_DISTILLING * (3 if sampling.fast else 1):
+            log.info(
+                "These videos have %s frames or more. `spac distill` takes as long as about 4,000 of them, "
+                "and gives a --model that is several times as fast on this footage.",
+                f"{frames:,}",
+            )
+            return
+
+
 def with_images(records: Iterable[Record]) -> Iterator[tuple[Record, Array | SpacError]]:
     """Each record with its pixels, or with why it has none. Threads decode the next ones while the networks run."""
 
@@ -94,11 +125,12 @@ def _predict_photos(inputs: Iterable[Input], predictor: Predictor, journal: Jour
 
     for batch, images in _in_batches(readable()):
         if batch[0].keeps_boxes:
-            found = predictor.look(images, [unscored(one.record.keypoints.boxes) for one in batch])
+            found = predictor.look_checked(images, [unscored(one.record.keypoints.boxes) for one in batch])
         else:
             found = predictor.find(images)
         for one, image, sightings in zip(batch, images, found, strict=True):
-            journal.add(one, [Scene((image.shape[1], image.shape[0]), sightings)])
+            scenes = [Scene((image.shape[1], image.shape[0]), sightings)]
+            journal.add(one, scenes, note=handover_note(scenes, is_video=False))
 
 
 def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal: Journal) -> None:
@@ -107,8 +139,7 @@ def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal
 
     def frames() -> Iterator[VideoFrame]:
         try:
-            stated = read_video_header(path).frames
-            total = stated and len(range(0, stated, sampling.every)[: sampling.max_frames])
+            total = _frames_wanted(path, sampling)
             read = read_timed_frames(path, sampling.every, first=first, on_damage=damage.append)
             wanted = islice(read, sampling.max_frames and sampling.max_frames - done)
             yield from tqdm(wanted, one.record.name, total, initial=done, unit="frame", leave=False, disable=None)
@@ -117,12 +148,18 @@ def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal
 
     # A model that cannot tell animals by their looks relies on the detector.
     detect_every = sampling.detect_every or (None if hasattr(predictor.model, "inspect") else 1)
-    tracker = Tracker(predictor, detect_every, fast=sampling.fast, raw=sampling.raw, state=state)
+    tracker = make_tracker(predictor, detect_every, fast=sampling.fast, raw=sampling.raw, state=state)
     for scenes, state in tracker.follow(frames()):
         done += len(scenes)
         journal.add(one, scenes, (scenes[-1].frame + 1, done, state))
     if not one.problem:
-        journal.add(one, [], note=" ".join(damage))
+        handover = handover_note(journal.scenes(one), is_video=True) if predictor.teacher else ""
+        journal.add(one, [], note=" ".join([*damage, handover]).strip())
+
+
+def _frames_wanted(path: Path, sampling: Sampling) -> int | None:
+    stated = read_video_header(path).frames
+    return stated and len(range(0, stated, sampling.every)[: sampling.max_frames])
 
 
 def _in_batches(pictures: Iterable[tuple[Item, Array]]) -> Iterator[tuple[list[Item], list[Array]]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from spac.core.errors import SpacError
 from spac.core.outputs import locked
+from spac.core.processes import process_rank
 from spac.core.skeleton import Skeleton
 from spac.core.sources import Sources, listed
 from spac.formats import read_skeleton
@@ -17,7 +18,7 @@ from spac.inference.gait import choose_angles
 from spac.inference.journal import open_journal
 from spac.inference.media import read_inputs
 from spac.inference.overlays import draw_overlays, place_overlays
-from spac.inference.pictures import Sampling, predict_inputs
+from spac.inference.pictures import Sampling, predict_inputs, share_of, suggest_distilling
 from spac.inference.predictor import BoxFinder, Predictor
 from spac.inference.report import place_reports, write_reports
 from spac.inference.results import Results, output_files
@@ -63,6 +64,7 @@ def predict(
 
     The same call resumes an interrupted run, and later predicts only the inputs that are new or have changed.
     For that, a `model` or `detector` of your own needs a `fingerprint` attribute that changes with its answers.
+    Under `accelerate launch`, the ranks share the inputs, and the last to end writes the output.
 
     Args:
         inputs: Photos, videos and folders of them; or one label file, dataset folder or Hub id, for its boxes.
@@ -97,6 +99,7 @@ def predict(
 
     Returns:
         The files that were written, and what became of each input. One that cannot be read stops no other.
+        Both are empty in every rank but the last.
     """
     out, sources = Path(out), listed(inputs)
     format, sampling = _choose_format(out, format), Sampling(every, detect_every, max_frames, fast, raw)
@@ -107,12 +110,17 @@ def predict(
         raise SpacError(f"{out} is an input. Choose another --out.")
     work = read_inputs(sources, split, skeleton, keep_boxes=not (detect or whole_frame))
 
-    with open_journal(out, overwrite) as journal, ExitStack() as locks:
+    def lock_folders() -> None:
+        for folder in {Path(folder).resolve() for folder in (overlays, report) if folder is not None}:
+            locks.enter_context(locked(folder))
+
+    rank = process_rank()
+    with open_journal(out, overwrite, rank) as journal, ExitStack() as locks:
         journal.claim(work, list(output_files(work, out, format)))
         drawn = {} if overlays is None else place_overlays(work, Path(overlays), journal)
         reported = {} if report is None else place_reports(work, Path(report), journal)
-        for folder in {Path(folder).resolve() for folder in (overlays, report) if folder is not None}:
-            locks.enter_context(locked(folder))
+        if rank.of == 1:
+            lock_folders()
 
         if isinstance(model, str | Path):
             model = load_model(model, device)
@@ -127,6 +135,13 @@ def predict(
         joints = choose_angles(results.skeleton, angles)
 
         journal.begin([model] if detector is whole_frames else [model, detector], (sampling, min_pose_score, animals))
+        if rank.number == 0 and _is_slow(model):
+            suggest_distilling([one for one in work if not journal.progress(one).finished], sampling)
+        if rank.of > 1:
+            predict_inputs(share_of(work, rank), predictor, sampling, journal)
+            if not journal.is_last(rank):
+                return Prediction(out, journal.status_file, [], [])
+            lock_folders()  # the last rank ends as one process would, and so tries each unreadable input again
         try:
             predict_inputs(work, predictor, sampling, journal)
         except BaseException:
@@ -142,6 +157,11 @@ def predict(
             write_reports(reported, Path(report), results, joints)
         draw_overlays(drawn, results, every)
     return prediction
+
+
+def _is_slow(model: KeypointModel) -> bool:
+    """Whether it is a large network of ours, on a CPU."""
+    return str(getattr(model, "device", "")) == "cpu" and getattr(model, "teacher", True) is None
 
 
 def _subset(source: str | Path, known: Skeleton) -> Skeleton:

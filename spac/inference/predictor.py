@@ -1,5 +1,6 @@
 """A detector and a keypoint model, loaded once and used on pictures in memory."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,12 +10,15 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.core.keypoints import Keypoints
 from spac.inference.detector import DETECTOR, Detector
-from spac.inference.sightings import MIN_POSE_SCORE, Sighting, as_keypoints, believable
+from spac.inference.sightings import MIN_POSE_SCORE, SURE_POSE, Sighting, as_keypoints, believable
 from spac.models import KeypointModel, load_model
+
+log = logging.getLogger(__name__)
 
 BoxFinder = Callable[[Sequence[Array]], list[Array]]
 
 SPARE_BOXES = 2  # looked at beyond the stated number of animals, since the surest box may hold none
+UNFAMILIAR = "Unlike what the model learned from, so its slower teacher answered."
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ class Predictor:
         """
         return cls(load_model(model, device), Detector(detector, device=device))
 
+    @property
+    def teacher(self) -> "Predictor | None":
+        """The same with a distilled model's teacher in its place."""
+        teacher = getattr(self.model, "teacher", None)
+        return teacher and replace(self, model=teacher)
+
     def predict(self, images: Sequence[Array]) -> list[Keypoints]:
         """Every animal in some pictures.
 
@@ -61,12 +71,15 @@ class Predictor:
             `scores` (N, K), `box_scores` (N,) if the detector is a `Detector`, and `in_view` (N, K) and `primate` (N,)
             if the model tells them. `by_body_plan()` leaves out the points that an animal does not have.
         """
-        return [as_keypoints(found, self.model.skeleton) for found in self.find(images)]
+        found = self.find(images)
+        if any(one.by_teacher for sightings in found for one in sightings):
+            log.warning(UNFAMILIAR)
+        return [as_keypoints(sightings, self.model.skeleton) for sightings in found]
 
     def find(self, images: Sequence[Array]) -> list[list[Sighting]]:
         """`predict`, as sightings."""
         found = []
-        for sightings in self.look(images, self.detect(images)):
+        for sightings in self.look_checked(images, self.detect(images)):
             kept = believable(sightings, self.min_pose_score)
             surest = sorted(kept, key=lambda one: -one.credence)[: self.animals]
             found.append([one for one in kept if one in surest])
@@ -92,6 +105,18 @@ class Predictor:
                 for found in self.model.predict(images, plain, flip_test=self.flip_test)
             ]
         return [_sightings(scored, *one) for one, scored in zip(seen, boxes, strict=True)]
+
+    def look_checked(self, images: Sequence[Array], boxes: Sequence[Array]) -> list[list[Sighting]]:
+        """`look`. Where a distilled model is unsure, as it is of anything strange, its teacher may overrule it."""
+        found, order = self.look(images, boxes), self.model.skeleton.mirror_order
+        if teacher := self.teacher:
+            for image, scored, sightings in zip(images, boxes, found, strict=True):
+                unsure = [n for n, one in enumerate(sightings) if one.pose_score < SURE_POSE]
+                second = teacher.look([image], [scored[unsure]])[0] if unsure else []
+                for n, theirs in zip(unsure, second, strict=True):
+                    if not sightings[n].agrees_with(theirs, order):
+                        sightings[n] = replace(theirs, by_teacher=True)
+        return found
 
     def look_mirrored(self, image: Array, boxes: Array) -> list[Sighting]:
         """`look` at one picture in a mirror. The answers are turned back."""

@@ -14,7 +14,7 @@ from spac.core.skeleton import Skeleton
 from spac.formats import write_predictions
 from spac.inference.journal import Journal
 from spac.inference.media import Input, free_names
-from spac.inference.predictor import Predictor
+from spac.inference.predictor import UNFAMILIAR, Predictor
 from spac.inference.sightings import Scene, as_keypoints
 from spac.inference.status import FOUND, NONE_FOUND, UNFINISHED, UNREADABLE, InputStatus, Prediction
 from spac.inference.tracks import believable_tracks, numbered, steadied
@@ -103,6 +103,12 @@ class Results:
                     write_predictions(counted(held), self.skeleton, format, partial, tracks=tracks)
                 files.append(path)
         statuses = [self._status(one, pictures[one], animals[one]) for one in inputs]
+        if strange := [one.name for one in statuses if UNFAMILIAR in one.problem]:
+            log.warning(
+                "%d of the %d inputs, such as %s, show something unlike what the model learned from. Its slower "
+                "teacher answered there, as the status file says. To be quick there too, distill again with them.",
+                len(strange), len(statuses), strange[0],
+            )  # fmt: skip
         prediction = Prediction(out, self.journal.status_file, statuses, files)
         with self.journal.writing(prediction.status_file) as partial:
             prediction.write_statuses(partial)
@@ -110,7 +116,7 @@ class Results:
 
     def _status(self, one: Input, pictures: int, animals: int) -> InputStatus:
         _, finished, note = self.journal.progress(one)
-        if note:
-            log.warning(note)
+        if damage := note.partition(UNFAMILIAR)[0]:
+            log.warning(damage)
         status = UNREADABLE if one.problem else UNFINISHED if not finished else FOUND if animals else NONE_FOUND
         return InputStatus(one.record.name, status, pictures, animals, one.problem or note)

@@ -17,6 +17,7 @@ _INSIDE, _PART = 0.8, 1 / 3  # a box that lies this far inside another, and is t
 _SURE_BOX = 0.99  # a detector that is this sure has seen another animal, even if the keypoints stray to its neighbour
 _OFF_BOX = 0.15  # of its width or height
 _SAME_POINT = 0.06  # of an animal's size
+_NEAR_POINT, _LIKE_SCORE, _AGREED = 0.1, 0.5, 0.7  # a share of the size, a gap in scores, and a share of the points
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Sighting:
     track: int = 0
     in_view: Array = field(default_factory=lambda: np.empty(0))  # (K,) chances, or empty
     primate: float = np.nan  # a chance, or NaN
+    by_teacher: bool = False  # a distilled model's teacher answered in its place
 
     @property
     def xy(self) -> Array:
@@ -68,6 +70,15 @@ class Sighting:
         alike = np.linalg.norm(self.xy - other.xy, axis=1) < _SAME_POINT * np.sqrt(self.size * other.size)
         sure = np.nan_to_num(self.scores) ** 2
         return bool(shared >= 0.5 * min(area, other_area) and sure @ alike > 0.5 * sure.sum())
+
+    def agrees_with(self, other: "Sighting", mirror_order: list[int]) -> bool:
+        """Whether two models see the same in one box: no animal, or the same points, whichever side they call left."""
+        if max(self.pose_score, other.pose_score) < MIN_POSE_SCORE:
+            return True
+        gaps = np.linalg.norm(self.xy - [other.xy, other.xy[mirror_order]], axis=-1).min(axis=0)
+        alike = (gaps < _NEAR_POINT * self.size) & (abs(self.scores - other.scores) < _LIKE_SCORE)
+        sure = np.maximum(self.scores, other.scores) ** 2
+        return bool(sure @ alike >= _AGREED * sure.sum())
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ class InputStatus:
     status: str  # "animals found", "none found", "unreadable" or "unfinished"
     pictures: int  # or frames
     animals: int  # the most in one picture
-    problem: str  # why it is unreadable, or which of its frames are
+    problem: str  # why it is unreadable, which of its frames are, or where a distilled model's teacher had to answer
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Prediction:
                 table.writerow([text_cell(one.name), one.status, one.animals, one.pictures, text_cell(one.problem)])
 
     def to_text(self) -> str:
+        if not self.files:
+            return f"This rank has done its share. The last rank to end writes {self.out}."
         counts = Counter(one.status for one in self.statuses)
         others = f" and {len(self.files) - 1} more" if self.files[1:] else ""
         lines = [

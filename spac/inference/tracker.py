@@ -9,15 +9,16 @@ import numpy as np
 from spac.core.arrays import Array
 from spac.inference.predictor import SPARE_BOXES, Predictor
 from spac.inference.sightings import SURE_POSE, Scene, Sighting, believable, with_arrays
+from spac.inference.stillness import glance, have_changed
 from spac.inference.video import VideoFrame
 from spac.metrics.boxes import best_pairs, box_overlaps
 
 DETECT_SECONDS = 0.5
 FAST_SECONDS = 0.1  # with `fast`, the frames that the model sees lie up to this far apart
 MOST_WAITING = 30  # frames, which stay in memory until the detector has seen the last of them
+MOST_WAITING_BYTES = 400_000_000
 MEMORY_SECONDS = 2.0  # for which a lost animal keeps its number
 
-_MOST_WAITING_BYTES = 400_000_000
 _SEARCH_SECONDS = 4.0  # how often the detector follows up faint signs of small animals beside near ones
 _BLENDED_SECONDS = 0.11  # frames this close are smoothed together, so mirroring every other one is a flip test
 _COASTING_SECONDS = 0.7  # for which a lost animal is taken to keep moving
@@ -65,13 +66,16 @@ class _Track:
         """Its looks are learnt only where the detector agrees, and no other animal is in its box."""
         velocity = self.shift_to(sighting) / (time - self.time)
         appearance = self.appearance
-        if alone and sighting.detected:
-            appearance = (appearance + sighting.appearance) / (np.linalg.norm(appearance + sighting.appearance) or 1)
+        if alone and sighting.detected and sighting.appearance.size:
+            both = sighting.appearance + (appearance if appearance.size else 0)
+            appearance = both / (np.linalg.norm(both) or 1)
         steady = 0.7 * self.velocity + 0.3 * velocity if self.velocity.size else velocity
         return replace(_Track.of(sighting, time), appearance=appearance, velocity=steady)
 
     def likeness(self, sighting: Sighting) -> float:
-        return float(self.appearance @ sighting.appearance) if self.appearance.size else 1.0
+        return (
+            float(self.appearance @ sighting.appearance) if self.appearance.size and sighting.appearance.size else 1.0
+        )
 
 
 class Tracker:
@@ -85,6 +89,7 @@ class Tracker:
         state = state or [[], 0, None, 0.0, False]
         tracks, self._numbers, self._time, self._searched, self._mirrored = state
         self._tracks = {saved["number"]: _Track(**with_arrays(saved)) for saved in tracks}
+        self._empty: Array | None = None  # a glance at the frame in which the detector last found nothing
 
     def follow(self, frames: Iterable[VideoFrame]) -> Iterator[tuple[list[Scene], list[Any]]]:
         """The scenes of one run of frames after another, each run with the state after it, as JSON values."""
@@ -105,18 +110,20 @@ class Tracker:
         run: list[VideoFrame] = []
         for frame in frames:
             run.append(frame)
-            if self._time is None:
-                due = True
-            elif self._detect_every:
-                due = len(run) == self._detect_every
-            else:
-                full = len(run) == MOST_WAITING or len(run) * frame.image.nbytes >= _MOST_WAITING_BYTES
-                due = full or frame.time - self._time > DETECT_SECONDS - 0.001
-            if due:
+            if self._is_due(run):
                 yield run
                 run = []
         if run:
             yield run
+
+    def _is_due(self, run: list[VideoFrame]) -> bool:
+        if self._time is None or self._detect_every:
+            return self._time is None or len(run) == self._detect_every
+        full = len(run) == MOST_WAITING or len(run) * run[-1].image.nbytes >= MOST_WAITING_BYTES
+        return full or run[-1].time - self._time > DETECT_SECONDS - 0.001
+
+    def _followed(self) -> list[_Track]:
+        return [track for track in self._tracks.values() if track.time == self._time]
 
     def _worth_seeing(self, run: list[VideoFrame]) -> list[VideoFrame]:
         if not self._fast or self._raw or self._time is None:
@@ -129,11 +136,9 @@ class Tracker:
         can_mirror = getattr(self._predictor.model, "mirrorable", False)
         self._mirrored = blended and can_mirror and not self._mirrored
         predictor = replace(self._predictor, flip_test=False) if blended and can_mirror else self._predictor
-        followed = [track for track in self._tracks.values() if track.time == self._time]
-        sightings = []
+        followed, sightings = self._followed(), []
         if detect:
-            thorough = self._time is None or frame.time // _SEARCH_SECONDS > self._searched // _SEARCH_SECONDS
-            [boxes], self._searched = predictor.detect([frame.image], thorough), frame.time
+            boxes = self._detect(frame)
             sightings = self._look(predictor, frame, boxes)
             expected = np.reshape([track.expected(frame.time) for track in followed], (-1, 4))
             met = {row for row, _ in best_pairs((box_overlaps(expected, boxes[:, :4]) - _SAME_BOX).clip(min=0))}
@@ -144,6 +149,15 @@ class Tracker:
         sightings += [one for one in pursued if not detect or one.pose_score >= SURE_POSE]
         self._time = frame.time
         return _scene(frame, self._identified(believable(sightings, predictor.min_pose_score), frame.time))
+
+    def _detect(self, frame: VideoFrame) -> Array:
+        """An empty scene is not searched again until something in it changes, unless `detect_every` asks for that."""
+        if self._empty is not None and not have_changed(self._empty, glance(frame.image)):
+            return np.empty((0, 5))
+        thorough = self._time is None or frame.time // _SEARCH_SECONDS > self._searched // _SEARCH_SECONDS
+        [boxes], self._searched = self._predictor.detect([frame.image], thorough), frame.time
+        self._empty = None if len(boxes) or self._tracks or self._detect_every else glance(frame.image)
+        return boxes
 
     def _look(self, predictor: Predictor, frame: VideoFrame, boxes: Array) -> list[Sighting]:
         if not len(boxes):

@@ -99,7 +99,12 @@ def read_frames(path: Path, every: int = 1) -> Iterator[Array]:
 
 
 def seek_frame(path: Path, number: int, early: int = 0) -> VideoFrame | None:
-    """The first frame from about this number on, or None past the end. It is quick however long the video is.
+    """The first of `seek_frames`, or None past the end."""
+    return next(seek_frames(path, number, early), None)
+
+
+def seek_frames(path: Path, number: int, early: int = 0, every: int = 1) -> Iterator[VideoFrame]:
+    """One frame in `every`, from about this number on. It is quick however long the video is.
 
     A frame up to `early` before it will do, which often saves decoding past a keyframe. Numbers are worked out from
     times at the average rate, so they are true only where the rate is steady.
@@ -113,11 +118,11 @@ def seek_frame(path: Path, number: int, early: int = 0) -> VideoFrame | None:
             frames = ((round(time * rate), time, frame) for time, frame in _timed(stream, []))
             if (landed := next(frames, None)) and landed[0] <= number:
                 for reached, time, frame in chain([landed], frames):
-                    if reached >= number - early:
+                    if reached >= number - early and reached % every == 0:
                         size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-                        return VideoFrame(reached, time, _as_shown(frame, size))
-                return None
-    return next(read_timed_frames(path, first=number), None)
+                        yield VideoFrame(reached, time, _as_shown(frame, size))
+                return
+    yield from read_timed_frames(path, every, first=number)
 
 
 class VideoWriter:

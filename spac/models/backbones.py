@@ -15,7 +15,7 @@ from spac.models.classifier import CLASSIFIER, KEYPOINT_ROWS
 from spac.models.config import CONFIG_FILE, NO_WEIGHTS, ModelConfig, Pin, TransformerShape
 from spac.models.network import READOUT, PoseNetwork, State
 from spac.models.pins import STARTING_PINS, find_backbone, pin_of
-from spac.models.resnet import is_joining, resnet_state
+from spac.models.resnet import FAMILIARITY, is_joining, resnet_state
 from spac.models.transformer import AdaptedLinear, is_adapter
 
 # Width, depth and heads.
@@ -97,6 +97,8 @@ def continue_network(start: PoseNetwork, known: Skeleton | None, config: ModelCo
     for name, fresh in network.state_dict().items():
         if name.startswith((READOUT, KEYPOINT_ROWS)):
             fresh[ours] = state[name][theirs].to(fresh.device)
+            state[name] = fresh
+        elif name.startswith(FAMILIARITY):  # other pictures are about to become usual
             state[name] = fresh
     network.load(state, "The starting model", optional=set(filter(is_adapter, network.state_dict())))
     return network

@@ -26,6 +26,7 @@ class Classifier(nn.Module):
 
 def features_under(heatmaps: Tensor, features: Tensor) -> Tensor:
     """(B, K, C + 1): the mean of the features under each heatmap, and its entropy."""
-    under = functional.avg_pool2d(heatmaps, 4).flatten(2) * 16  # a patch has 4 by 4 cells
+    cells = heatmaps.shape[3] // features.shape[3]  # along a patch's side
+    under = (functional.avg_pool2d(heatmaps, cells) * cells**2 if cells > 1 else heatmaps).flatten(2)
     entropy = -(heatmaps * heatmaps.clamp(min=1e-12).log()).sum((2, 3))
     return torch.dstack([under @ features.float().flatten(2).mT, entropy])

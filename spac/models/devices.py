@@ -12,7 +12,7 @@ from functools import cache
 import torch
 
 from spac.core.errors import SpacError
-from spac.core.processes import process_rank
+from spac.core.processes import own_cores, process_rank
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,8 @@ _INSTALL_TORCH = "with the command from https://pytorch.org/get-started/locally/
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
     """The named device, or else the best one here. Under `accelerate launch`, each process takes its own GPU."""
+    told_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower()  # set by `accelerate launch`
+    name = "cpu" if told_cpu == "true" else name
     try:
         device = torch.device(name) if name else _best_device()
     except RuntimeError as error:
@@ -29,6 +31,8 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     if device.type != "cpu" and device.type != (best := _best_device().type):
         fault = device.type == "cuda" and why_card_is_unusable()
         raise SpacError(fault or f"This machine has no {device.type} device. Try {best}.")
+    if told_cpu == "false" and device.type == "cpu" and torch.get_num_threads() == 1:
+        torch.set_num_threads(own_cores())  # without --cpu, the launcher expects a GPU and allows one thread
     if device.type == "cuda" and device.index is None:
         return torch.device("cuda", process_rank(local=True).number % torch.cuda.device_count())
     if device.type == "cuda" and device.index >= torch.cuda.device_count():

@@ -1,4 +1,4 @@
-"""The network of `spac distill`: a ResNet-18 that knows which crops are unlike those that it learned from.
+"""The network of `spac distill`: a shortened ResNet-18 that knows which crops are unlike those that it learned from.
 
 It is our own module because timm takes seconds to import. A test holds its stages to timm's.
 """
@@ -11,9 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Each stage's channels and blocks. The last block is left out: it holds 40% of the weights, for the coarsest map alone.
-_STAGES = ((64, 2), (128, 2), (256, 2), (512, 1))
+FAMILIARITY = "backbone.familiarity."
+# Each stage's channels and blocks. Three of the eight blocks are left out, for a third of the time.
+_STAGES = ((64, 1), (128, 1), (256, 2), (512, 1))
 _WIDTH = 96
+_FADING = (
+    1.5,
+    2.0,
+)  # times the distance that held-out crops reach. Another light gives up to 1.3, and other species 2.2
 _LEAST_TRUST = 0.05  # flat heatmaps whose peaks stay in place
 
 
@@ -54,6 +59,31 @@ class Block(nn.Module):
         return (self.conv2(self.conv1(x).relu_()) + self.downsample(x)).relu_()
 
 
+class Familiarity(nn.Module):
+    """Trust in a crop, which falls as its mean features leave the usual ones. Until it is fitted, it trusts them all.
+
+    A small network finds its one animal in anything, and is as sure of a monkey's paws as of a tiger's.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.centre, self.scale = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.zeros(channels))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(B,) from (B, C)."""
+        start, end = _FADING
+        return ((end - self._distance(features)) / (end - start)).clamp(_LEAST_TRUST, 1)
+
+    def fit(self, learned: Tensor, held: Tensor) -> None:
+        """From the (N, C) features of crops that the network learned from, and of like ones that it did not."""
+        variance = learned.var(0)
+        self.centre, self.scale = learned.mean(0), (variance + 0.1 * variance.mean() + 1e-6).rsqrt()
+        self.scale /= max(self._distance(features).quantile(0.95).item() for features in (learned, held)) or 1
+
+    def _distance(self, features: Tensor) -> Tensor:
+        return ((features - self.centre) * self.scale).square().mean(1).sqrt()
+
+
 class ResNet(nn.Module):
     """Turns (B, 3, H, W) pictures into (B, C, H / 4, W / 4) features, which fade for a strange picture."""
 
@@ -69,6 +99,7 @@ class ResNet(nn.Module):
         )
         self.sideways = nn.ModuleList(NormedConvolution(width, _WIDTH, 1) for width in widths)
         self.mixing = nn.ModuleList(NormedConvolution(_WIDTH, _WIDTH, 3) for _ in widths[1:])
+        self.familiarity = Familiarity(widths[-2])
         self.to(memory_format=torch.channels_last)
 
     def maps(self, pixels: Tensor) -> list[Tensor]:
@@ -83,7 +114,8 @@ class ResNet(nn.Module):
         *finer, x = (layer(one) for layer, one in zip(self.sideways, maps, strict=True))
         for mix, one in zip(self.mixing, reversed(finer), strict=True):
             x = one + functional.interpolate(mix(x.relu()), one.shape[2:], mode="bilinear")
-        return x.relu()
+        trust = self.familiarity(maps[-2].float().mean((2, 3)))
+        return x.relu() * trust.to(x.dtype)[:, None, None, None]
 
     def stages(self) -> Sequence[list[nn.Parameter]]:
         """The parameters of the four stages, from the input up, and then of the layers that join them."""
@@ -103,4 +135,4 @@ def resnet_state(foreign: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def is_joining(name: str) -> bool:
     """Whether a tensor of this name is one that no pretrained ResNet has."""
-    return name.startswith(("backbone.sideways.", "backbone.mixing."))
+    return name.startswith(("backbone.sideways.", "backbone.mixing.", FAMILIARITY))

@@ -1,9 +1,12 @@
 """A run's folder: whose it is, and the checkpoint from which it resumes."""
 
+import errno
 import io
 import json
 import logging
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,7 @@ from spac.models.config import CONFIG_FILE, WEIGHTS_FILE
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE, CHECKPOINT_FILE, REPORT_FILE, LOG_FOLDER = RUN_FILE, "checkpoint.pt", "report.json", "logs"
-ROUNDS_FOLDER = "checkpoint-rounds"  # of self-training; it goes when the run ends
+ROUNDS_FOLDER = "checkpoint-rounds"  # of self-training and distilling; it goes when the run ends
 
 
 def claim(out: Path, settings: dict[str, Any]) -> None:
@@ -35,8 +38,22 @@ def claim(out: Path, settings: dict[str, Any]) -> None:
         )
         raise SpacError(
             f"{out} holds a run with other settings ({', '.join(changed)}). {remedy} choose another --out. "
-            "To go on from a finished model, give it as --init."
+            "To go on from a finished model, give it to `spac train` as --init."
         )
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    """Say that a run goes on where Ctrl-C or a full disk stopped it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.warning("Run the same command again to resume.")
+        raise
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise SpacError(f"There is no room left for {out}. Make some, and the same command resumes.") from error
 
 
 def finished_report(out: Path) -> dict[str, Any] | None:

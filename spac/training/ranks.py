@@ -1,7 +1,6 @@
 """The processes of one run. accelerate joins them; only the first touches the output folder."""
 
 import atexit
-import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -24,8 +23,7 @@ class Ranks:
     """This process's place among the others."""
 
     def __init__(self, device: str | None = None) -> None:
-        told_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower()  # set by `accelerate launch`
-        self.device = choose_device("cpu" if told_cpu == "true" else device)
+        self.device = choose_device(device)
         self.index, self.count = 0, process_rank().of
         if self.count > 1:
             from accelerate import PartialState  # a second to import
@@ -35,9 +33,6 @@ class Ranks:
             if state.num_processes != self.count:
                 raise SpacError(f"{self.count} processes were started, but accelerate joined {state.num_processes}.")
             self.device, self.index = state.device, state.process_index
-        elif told_cpu == "false" and self.device.type == "cpu" and torch.get_num_threads() == 1:
-            # Without --cpu, the launcher expects a GPU and allows one thread.
-            torch.set_num_threads(own_cores())
 
     @property
     def first(self) -> bool:

@@ -247,11 +247,11 @@ def finish_run(
     pictures = out / PICTURE_FOLDER
     pictures.mkdir(exist_ok=True)
     if report.worst:
-        tiles = [tile for index in worst for tile in _side_by_side(shown[index], found[index])]
+        tiles = [tile for index in worst for tile in side_by_side(shown[index], found[index])]
         captions = [text for name, pck in report.worst for text in (f"Labels: {name[-36:]}", f"Model: PCK {pck:.0f}")]
         save_image(contact_sheet(tiles, captions, columns=4, tile=_TILE), pictures / WORST_FILE)
     if taught := sequel and sequel.taught[:_TAUGHT_SHOWN]:
-        tiles = [_side_by_side(record, record.keypoints)[0] for record in taught]
+        tiles = [side_by_side(record, record.keypoints)[0] for record in taught]
         sheet = contact_sheet(tiles, [record.name[-36:] for record in taught], columns=4, tile=_TILE)
         save_image(sheet, pictures / TAUGHT_FILE)
     if report.losses:
@@ -269,7 +269,7 @@ def finish_run(
     return report
 
 
-def _side_by_side(record: Record, found: Keypoints) -> list[Array]:
+def side_by_side(record: Record, found: Keypoints) -> list[Array]:
     """The picture round its animals, once with the labels and once with the predictions for them."""
     truth, size = record.keypoints, (_TILE, _TILE)
     start, end = truth.boxes[:, :2].min(axis=0), (truth.boxes[:, :2] + truth.boxes[:, 2:]).max(axis=0)

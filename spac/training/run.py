@@ -1,6 +1,5 @@
 """`spac.train`: from labels to a saved model and its report."""
 
-import errno
 import logging
 import math
 from collections.abc import Sequence
@@ -90,7 +89,7 @@ def train(
         SpacError: The data or a setting cannot be used, or `out` holds something else.
     """
     out, recipe = Path(out), recipe or Recipe()
-    _check_numbers(steps=steps, minutes=minutes, seed=seed, workers=workers, rank=rank)
+    check_numbers(steps=steps, minutes=minutes, seed=seed, workers=workers, rank=rank)
     if validation is not None and not recipe.validation_share:
         raise SpacError("--validation-share 0 turns validation off, so it cannot go with --validation.")
     ranks = Ranks(device)
@@ -100,7 +99,7 @@ def train(
         raise SpacError("Training needs at least one dataset, or --unlabelled photos or videos.")
     given += [] if validation is None else [_as_validation(_read(validation, skeleton))]
     labels, inspections = [accepted_labels(dataset) for dataset in given], Inspections()
-    usable = [_usable(dataset, inspections) for dataset in labels]
+    usable = [without_faults(dataset, inspections) for dataset in labels]
     asked = {"backbone": backbone, "weights": weights and str(weights), "decoder": decoder, "size": size, "rank": rank}
     choices = {name: value for name, value in asked.items() if value is not None}
     if unlabelled and not has_training_labels(usable):
@@ -132,7 +131,7 @@ def train(
         all_steps = (plan.steps or 0) + (plan.unlabelled_steps or 0)
         length = " or ".join(f"{n:g} {unit}" for n, unit in ((all_steps, "steps"), (minutes, "minutes")) if n)
         log.info("Training %s for %s on %d x %s.", plan.model.config.backbone, length, ranks.count, ranks.device.type)
-        try:
+        with checkpoints.resumable(out):
             if sequel:
                 sequel.find_animals()
             if split.training:
@@ -141,16 +140,9 @@ def train(
                 ranks.on_first(trainer.save)
                 sequel.run()
             return ranks.on_first(lambda: finish_run(trainer, sequel, inspections, left_out, predicted))
-        except KeyboardInterrupt:
-            log.warning("Run the same command again to resume.")
-            raise
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise SpacError(f"There is no room left for {out}. Make some, and the same command resumes.") from error
 
 
-def _check_numbers(**numbers: float | None) -> None:
+def check_numbers(**numbers: float | None) -> None:
     for name, value in numbers.items():
         if value is None:
             continue
@@ -186,7 +178,7 @@ def _as_validation(dataset: Dataset) -> Dataset:
     return replace(dataset, records=tuple(record for record in dataset.records if split_role(record.split) != TRAIN))
 
 
-def _usable(dataset: Dataset, inspections: Inspections) -> Dataset:
+def without_faults(dataset: Dataset, inspections: Inspections) -> Dataset:
     """The dataset without its faulty pictures, which are reported. A test file is not this run's to check."""
     if dataset.records and all(split_role(record.split) == TEST for record in dataset.records):
         return dataset

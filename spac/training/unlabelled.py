@@ -81,10 +81,8 @@ class Unlabelled:
         """
         require_existing(sources)
         self._known, self._inspections = [*known, *_held_out_near(sources)], inspections
-        learned = {video_of(record) for record in self._known if not _names_held_out(record.split)}
-        videos = {video_of(record) for record in self._known} - learned - {None}
         found = find_media(sources)
-        files = [file for file in found if not _is_held_out(file, videos)]
+        files = _not_held_out(found, self._known)
         self._held_out = len(found) - len(files)
         offers, rng = np.array([_frames_offered(file) for file in files], int), stream(seed, 0, "unlabelled")
         self.count = int(min(most, offers.sum()))
@@ -131,6 +129,31 @@ class Unlabelled:
                 animals += [_cutout(picture.name, image, box, config) for box in boxes]
                 prints.append(fingerprints([picture], [seen]))
         return Cutouts(animals, len(prints), skipped, joined(*prints))
+
+
+def learnable_media(
+    sources: Sequence[str | Path], known: Sequence[Record], inspections: Inspections
+) -> list[MediaFile]:
+    """The photos and videos, less those that are held out, or are the very files of the `known` labelled photos."""
+    require_existing(sources)
+    known, found = [*known, *_held_out_near(sources)], find_media(sources)
+    digests = {seen.digest for seen in inspections.of(known)}
+    files = [
+        file
+        for file in _not_held_out(found, known)
+        if not digests or file.is_video or file_digest(file.path) not in digests
+    ]
+    if not files:
+        raise SpacError(f"All {len(found)} photos and videos have labels, or are held out. Give others.")
+    if len(files) < len(found):
+        log.info("Photos and videos that have labels or are held out, passed over: %d.", len(found) - len(files))
+    return files
+
+
+def _not_held_out(files: Sequence[MediaFile], known: Sequence[Record]) -> list[MediaFile]:
+    learned = {video_of(record) for record in known if not _names_held_out(record.split)}
+    videos = {video_of(record) for record in known} - learned - {None}
+    return [file for file in files if not _is_held_out(file, videos)]
 
 
 def _record(name: str, image: ImageSource, *boxes: Sequence[float] | Array) -> Record:

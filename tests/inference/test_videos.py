@@ -63,8 +63,15 @@ def test_the_detector_looks_twice_a_second_and_misses_no_short_visit(tmp_path, f
     _, records = predict(video, model, lambda images: looks.append(1) or find_blobs(images), fast=fast)
     last = 36 if fast else 38
     assert noses(records) == pytest.approx({n: 4 * n - 25 for n in range(18, last + 1)}, abs=1.1)
-    assert len(looks) == 5 and len(model.calls) < (15 if fast else 28)
+    assert len(looks) == 4 and len(model.calls) < (15 if fast else 28)
     assert not any(flip_test for _, flip_test in model.calls)
+
+
+@pytest.mark.parametrize(("options", "expected"), [({}, 1), ({"detect_every": 5}, 9)])
+def test_an_empty_scene_is_not_searched_again_until_it_changes(tmp_path, options, expected):
+    looks, noise = [], np.random.default_rng(0).integers(4, size=(41, 96, 160, 3), dtype=np.uint8)
+    predict(write_video(tmp_path / "a.mp4", noise), detector=lambda all: looks.append(1) or find_blobs(all), **options)
+    assert len(looks) == expected
 
 
 def test_an_animal_that_the_detector_loses_is_still_followed(tmp_path):

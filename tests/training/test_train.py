@@ -331,7 +331,7 @@ def test_a_human_model_lends_its_layers_but_not_its_keypoints(tmp_path, no_plots
 def test_the_launcher_s_one_thread_is_widened_when_there_is_no_gpu(monkeypatch, told_cpu, expected):
     asked = []
     monkeypatch.setenv("ACCELERATE_USE_CPU", told_cpu)
-    monkeypatch.setattr("spac.training.ranks.own_cores", lambda: 6)
+    monkeypatch.setattr("spac.models.devices.own_cores", lambda: 6)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     monkeypatch.setattr(torch, "set_num_threads", asked.append)
     Ranks("cpu")

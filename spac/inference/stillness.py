@@ -1,0 +1,18 @@
+"""Whether anything has changed between two pictures of one camera."""
+
+import cv2
+import numpy as np
+
+from spac.core.arrays import Array
+
+_SIZE = (160, 96)  # the smallest animal that the detector finds covers a few of these cells
+_CHANGE = 10  # of 255. An animal changes some cell this much, and noise that is averaged over a cell does not
+
+
+def glance(image: Array) -> Array:
+    """A thumbnail for `have_changed`."""
+    return cv2.resize(image, _SIZE, interpolation=cv2.INTER_AREA)
+
+
+def have_changed(first: Array, second: Array) -> bool:
+    return bool(np.max(cv2.absdiff(first, second)) >= _CHANGE)
