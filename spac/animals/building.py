@@ -29,7 +29,12 @@ class Body:
 
 
 def shape_body(species: Species, rng: np.random.Generator) -> Body:
-    frame = build_frame(draw_individual(species, rng))
+    return _shape_exactly(draw_individual(species, rng), rng)
+
+
+def _shape_exactly(species: Species, rng: np.random.Generator) -> Body:
+    """The body with the record's own proportions."""
+    frame = build_frame(species)
     masses = body_masses(frame)
     frame = _root_tail(frame, masses)
     head = [mass for mass in masses if mass.joint == "head"]
@@ -67,3 +72,9 @@ def dress_body(body: Body, rng: np.random.Generator) -> Animal:
 def build_animal(species: Species, rng: np.random.Generator) -> Animal:
     """One individual of a species."""
     return dress_body(shape_body(species, rng), rng)
+
+
+def typical_animal(kind: Species | Animal) -> Animal:
+    """An adult with the record's own proportions. An imported animal has only one form."""
+    rng = np.random.default_rng(0)
+    return kind if isinstance(kind, Animal) else dress_body(_shape_exactly(kind, rng), rng)

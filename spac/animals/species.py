@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from spac.animals.gaits import BEHAVIOURS
 from spac.core.errors import SpacError
-from spac.core.toml_files import read_toml
+from spac.core.toml_files import read_toml, toml_line, toml_value
 
 _RECORDS = Path(__file__).with_name("records")
 SPECIES_NAMES = tuple(sorted(path.stem for path in _RECORDS.glob("*.toml")))
@@ -170,6 +170,12 @@ def load_species(source: str | Path) -> Species:
     if Path(source).suffix.lower() != ".toml":
         return _built_in(str(source))
     return _read(Path(source))
+
+
+def species_text(fields: dict[str, Any]) -> str:
+    """A species file, with a line for each table and each coat."""
+    lines = [toml_line(key, value) for key, value in fields.items() if key != "coats"]
+    return "\n".join([*lines, "coats = [", *(f"    {toml_value(coat)}," for coat in fields["coats"]), "]", ""])
 
 
 @cache

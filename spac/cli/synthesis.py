@@ -29,6 +29,7 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
         help="a built-in species, such as zebra, or its own TOML file; repeat for several",
     )
     add("--animal", action="extend", nargs="+", metavar="FILE", help="a rigged glTF or GLB animal; repeat for several")
+    add("--like", metavar="LABELS", help="take the keypoints, animal, views and backgrounds from these labelled photos")
     add("--count", type=int, required=True, metavar="N", help="pictures in all, shared evenly among the species")
     add("--out", required=True, metavar="DIR", help="a new folder, or that of a stopped run to carry on")
     add("--seed", type=int, help="the same seed gives the same data (default: 0)")
@@ -37,9 +38,10 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--skeleton",
         metavar="NAME|FILE",
-        help="ap10k (default), openmonkey, both, full, or a file that names keypoints",
+        help="ap10k (default), openmonkey, both, full, or a file that names keypoints and may place them on the body",
     )
     add("--backgrounds", metavar="DIR", help="a folder of photos with no animals in them (default: generated scenery)")
+    add("--background-share", type=float, metavar="SHARE", help="of pictures that get a photo (all; half with --like)")
     add(
         "--poses",
         choices=("vae", "uniform", "legs"),

@@ -1,5 +1,6 @@
-"""TOML files from users, within limits."""
+"""TOML files from users, within limits, and for them to edit."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -30,3 +31,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SpacError(
             f"Cannot read {path}: {error}. Save it as UTF-8 TOML, with names in straight quotes."
         ) from error
+
+
+def toml_value(value: Any) -> str:
+    """A string, number, list or table, on one line."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(toml_line(*item) for item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml_value, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")  # JSON's strings and numbers are TOML's too
+
+
+def toml_line(key: str, value: Any) -> str:
+    return f"{key if re.fullmatch('[A-Za-z0-9_-]+', key) else toml_value(key)} = {toml_value(value)}"

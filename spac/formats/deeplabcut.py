@@ -66,8 +66,17 @@ def read(table: Table, notes: Notes) -> Dataset:
     pictures = [
         AnnotatedPicture(name, file, animals[name], split=split) for name, file in zip(animals, files, strict=True)
     ]
-    edges = [list(map(str, edge)) for edge in config.get("skeleton") or ()]  # they are names, even if digits
-    return assemble(build_skeleton(layout.names, notes, edges), pictures, notes)
+    return assemble(build_skeleton(layout.names, notes, _edges(config)), pictures, notes)
+
+
+def skeleton_of(config: dict[str, Any], notes: Notes) -> Skeleton:
+    """That of a config.yaml, whose project may have no labels yet."""
+    names = config["bodyparts"] if isinstance(config["bodyparts"], list) else config["multianimalbodyparts"]
+    return build_skeleton(names, notes, _edges(config))
+
+
+def _edges(config: dict[str, Any]) -> list[list[str]]:
+    return [list(map(str, edge)) for edge in config.get("skeleton") or ()]  # they are names, even if digits
 
 
 def is_in_project(path: Path) -> bool:

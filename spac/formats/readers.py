@@ -6,6 +6,7 @@ from pathlib import Path
 
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
+from spac.core.places import Places, places_on
 from spac.core.skeleton import SKELETONS, Skeleton
 from spac.core.sources import hub_hint, is_hub_id
 from spac.formats import (
@@ -81,6 +82,13 @@ def read_skeleton(name_or_path: str | Path) -> Skeleton:
     for note in notes.lines:
         log.warning(note)
     return skeleton
+
+
+def read_places(name_or_path: str | Path, skeleton: Skeleton) -> Places:
+    """Where a skeleton file puts the keypoints of `skeleton` on the body."""
+    with parsing(name_or_path):
+        file = SkeletonFile.read(Path(name_or_path).expanduser(), Notes())
+    return places_on(skeleton, file.places if file else {})
 
 
 def _skeleton_file(name_or_path: str | Path, notes: Notes) -> SkeletonFile:

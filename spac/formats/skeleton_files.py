@@ -1,4 +1,4 @@
-"""Skeleton files: names for labels that lack them, mirror pairs, and renames."""
+"""Skeleton files: names for labels that lack them, mirror pairs, renames, and places on the body."""
 
 import math
 import re
@@ -9,14 +9,15 @@ from typing import Any
 
 from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
+from spac.core.places import Place
 from spac.core.skeleton import Skeleton, canonical_name
-from spac.core.toml_files import read_toml
-from spac.formats import coco
+from spac.core.toml_files import read_toml, toml_line
+from spac.formats import coco, deeplabcut
 from spac.formats.notes import Notes
 from spac.formats.skeletons import build_skeleton, is_nameless, pairs_in
 from spac.formats.text_files import parsing, read_json, read_text, read_yaml
 
-_FIELDS = ("names", "edges", "mirror_pairs", "flip_idx", "sigmas", "rename")
+_FIELDS = ("names", "edges", "mirror_pairs", "flip_idx", "sigmas", "rename", "places")
 _READERS = {
     ".json": read_json,
     ".yaml": read_yaml,
@@ -35,6 +36,7 @@ class SkeletonFile:
     mirror_pairs: tuple[Any, ...] = ()
     sigmas: tuple[float, ...] = ()
     rename: dict[str, str] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
 
     @classmethod
     def of(cls, skeleton: Skeleton) -> "SkeletonFile":
@@ -49,6 +51,8 @@ class SkeletonFile:
             content = _READERS[path.suffix.lower()](path)
             if isinstance(content, list) and all(isinstance(name, str) for name in content):
                 return cls(tuple(content))
+            if isinstance(content, dict) and "bodyparts" in content:
+                return cls.of(deeplabcut.skeleton_of(content, notes))
             if not isinstance(content, dict) or {"images", "data", "kpt_shape", "scorer"} & content.keys():
                 return None
             if "keypoints" in content:  # one COCO category
@@ -64,6 +68,7 @@ class SkeletonFile:
                 tuple(map(tuple, pairs)),
                 tuple(map(_sigma, content.get("sigmas") or ())),
                 {str(old): str(new) for old, new in (content.get("rename") or {}).items()},
+                {str(name): Place.parse(name, place) for name, place in (content.get("places") or {}).items()},
             )
 
     def skeleton(self, notes: Notes) -> Skeleton:
@@ -120,6 +125,20 @@ class SkeletonFile:
         renamed = [rename.get(key, name) for name, key in zip(names, keys, strict=True)]
         Skeleton.from_names(renamed)  # refuses a rename onto a name that is in use
         return renamed
+
+
+def skeleton_text(skeleton: Skeleton, places: dict[str, Place]) -> str:
+    """A skeleton file in TOML. `places` is by canonical name."""
+    names = skeleton.names
+    links = {key: [(names[a], names[b]) for a, b in getattr(skeleton, key)] for key in ("edges", "mirror_pairs")}
+    lines = [toml_line(key, value) for key, value in {"names": names, **links, "sigmas": skeleton.sigmas}.items()]
+    lines += [
+        "",
+        "# A shift is forward, up and to the animal's right, in shares of the height of its back.",
+        "[places]",
+    ]
+    lines += [toml_line(names[skeleton.keys.index(key)], place.to_dict()) for key, place in places.items()]
+    return "\n".join([*lines, ""])
 
 
 def _sigma(value: Any) -> float:

@@ -81,6 +81,8 @@ def dataset_files(source: Path, repo_id: str, terms: Terms, scratch: Path) -> Fi
             log.warning(note)
         source = scratch / "converted"
     stored = open_folder(source)
+    if stored.manifest.shows_photos:
+        log.warning("These renders show parts of your photos as backgrounds. The card says so, and keeps your terms.")
     stored.manifest.write(scratch)  # as it was read, with nothing private that an earlier release left in it
     challenge = _challenge_files(stored, scratch) if stored.manifest.skeleton.keys == OPENMONKEY.keys else {}
     return {

@@ -9,19 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from spac import __version__
+from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
+from spac.core.outputs import require_free
 from spac.core.processes import process_rank
 from spac.core.sources import Sources, listed
-from spac.formats import read_skeleton
+from spac.formats import read_dataset, read_skeleton
 from spac.formats.cards import spell_command
 from spac.formats.parquet.dataset import StoredDataset, open_folder
-from spac.formats.parquet.manifest import BACKGROUNDS, SHARD_ROWS, Manifest
+from spac.formats.parquet.manifest import BACKGROUNDS, MANIFEST, SHARD_ROWS, Manifest
 from spac.formats.parquet.rows import Row, decode_sample, encode_appearance, encode_sample
+from spac.formats.readers import read_places
 from spac.styling.settings import StyleSettings
-from spac.synthesis.clip_writer import clip_timing, write_clips
+from spac.synthesis.clip_writer import Timing, clip_timing, write_clips
 from spac.synthesis.clips import clip_ranges
 from spac.synthesis.dataset_writer import DatasetWriter, plan_splits
 from spac.synthesis.painter import Painter
+from spac.synthesis.place_preview import leave_places_preview, report_unplaced
 from spac.synthesis.scene_ranges import MEANINGS, SceneOverrides, camera_preset
 from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_of
 from spac.synthesis.workers import RenderPool
@@ -39,8 +43,10 @@ def generate(
     seed: int = 0,
     workers: int | None = None,
     size: int | str | tuple[int, int] = 512,
-    skeleton: str | Path = "ap10k",
+    like: str | Path | Dataset | None = None,
+    skeleton: str | Path | None = None,
     backgrounds: str | Path | None = None,
+    background_share: float | None = None,
     poses: str = "vae",
     prior: str | Path | None = None,
     camera: str | SceneOverrides = "field",
@@ -61,8 +67,13 @@ def generate(
         seed: Decides every random choice.
         workers: Rendering processes; by default one a core, up to 16.
         size: Pixels, as a side, "640x480" or (width, height).
-        skeleton: "ap10k", "openmonkey", "both", or a file that names some of the built-in keypoints.
+        like: Labelled photos, whose keypoints, build, coats, views and backgrounds the renders take where no other
+            argument gives them. Only the nearest of any species and animals is rendered.
+        skeleton: "ap10k" (the default), "openmonkey", "both", "full", or a file that names keypoints and may place
+            them on the body. With `like`, it names or renames the labels' keypoints.
         backgrounds: A folder of photos with no animals in them; by default generated scenery.
+        background_share: The share of pictures, from 0 to 1, with a photo behind them; by default all with
+            `backgrounds`, and up to half with `like`.
         poses: "vae" for the learned prior, "uniform" angles, or the paper's prior of the "legs" alone.
         prior: A folder from `prior`, in place of the bundled ones.
         camera: "field", "camera-trap", "overhead" or "drone", or ranges of your own.
@@ -77,50 +88,72 @@ def generate(
     """
     if not 1 <= count <= MAX_COUNT:
         raise SpacError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
+    if background_share and not (backgrounds or like):
+        raise SpacError("--background-share needs --backgrounds or --like.")
     asked = {name: options.pop(name) for name in MEANINGS if name in options}
     preset = camera_preset(camera) if isinstance(camera, str) else SceneOverrides()
     if prior or poses != "vae":  # these have other behaviours than a preset names
         preset = replace(preset, behaviour=None)
     own = (SceneOverrides() if isinstance(camera, str) else camera).but(**asked)
     ranges, timing = preset.but(**own.given), clip_timing(clip, frame_rate)
+    labels = like if like is None or isinstance(like, Dataset) else read_dataset(like, skeleton=skeleton)
+    keypoints = read_skeleton(skeleton := skeleton or "ap10k") if labels is None else labels.skeleton
     scene = SceneSettings(
         species=_each_once(species),
         animals=_each_once(animal),
         seed=seed,
         size=parse_size(size),
-        skeleton=read_skeleton(skeleton),
+        skeleton=keypoints,
+        places=read_places(skeleton, keypoints) if skeleton else (),
+        background_share=background_share,
         backgrounds=None if backgrounds is None else str(backgrounds),
         poses=poses,
         prior=None if prior is None else str(prior),
         count=count,
         overrides=clip_ranges(ranges) if timing else ranges,
     )
-    scene.validate()
     painting = StyleSettings(style=style, **options)
     spelled = {
         "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
         "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "poses": poses, "prior": prior,
-        "backgrounds": backgrounds and BACKGROUNDS,
+        "like": like and "LABELS", "backgrounds": backgrounds and BACKGROUNDS, "background_share": background_share,
         "camera": camera if preset.given else None, **own.given, "clip": clip, "frame_rate": frame_rate,
         "style": style, **options,
     }  # fmt: skip
+    command, out = f"{spell_command('generate', spelled)} --out DIR", Path(out)
+    with RenderPool(workers) as pool:
+        if labels is None:
+            return _write_dataset(pool, scene, painting, timing, command, out)
+        require_free(out, MANIFEST)
+        from spac.synthesis.like.fitting import scene_like  # torch
+
+        with scene_like(labels, scene, out, pool, painting.device) as fitted:
+            return _write_dataset(pool, fitted, painting, timing, command, out)
+
+
+def _write_dataset(
+    pool: RenderPool, scene: SceneSettings, painting: StyleSettings, timing: Timing | None, command: str, out: Path
+) -> Path:
+    scene.validate()
+    unplaced = report_unplaced(scene)
     manifest = Manifest(
         scene.skeleton,
         synthetic=True,
         settings={"version": __version__, "scene": scene.describe(), "style": painting.describe()},
-        commands=(f"{spell_command('generate', spelled)} --out DIR",),
+        commands=(command,),
     )
     if timing:
-        with RenderPool(workers) as pool:
-            return write_clips(pool, scene, timing, manifest, Path(out))
-    rows_a_shard = SHARD_ROWS if style == "plain" else PAINTED_SHARD_ROWS
-    writer = DatasetWriter(out, manifest, plan_splits(map(partial(species_of, scene), range(count)), rows_a_shard))
-    with RenderPool(workers) as pool:
-        writer.write(_rendered_rows(pool, scene, painting, writer.indices))
-    folder = writer.finish()
-    if scene.animals and process_rank().number == 0:
-        _leave_rig_previews(scene.animals, folder)
-    return folder
+        return write_clips(pool, scene, timing, manifest, out)
+    rows_a_shard = SHARD_ROWS if painting.style == "plain" else PAINTED_SHARD_ROWS
+    shards = plan_splits(map(partial(species_of, scene), range(scene.count)), rows_a_shard)
+    writer = DatasetWriter(out, manifest, shards)
+    writer.write(_rendered_rows(pool, scene, painting, writer.indices))
+    writer.finish()
+    if process_rank().number == 0 and scene.animals:
+        _leave_rig_previews(scene.animals, out)
+    if process_rank().number == 0 and (scene.places or unplaced):
+        leave_places_preview(scene, out)
+    return out
 
 
 def stylize(dataset: str | Path, *, out: str | Path, style: str = "bi-controlnet", **style_options: Any) -> Path:

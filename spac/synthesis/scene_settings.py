@@ -12,7 +12,8 @@ from spac.core.animal import Animal
 from spac.core.errors import SpacError
 from spac.core.images import find_images
 from spac.core.outputs import file_digest
-from spac.core.skeleton import AP10K, SKELETONS, Skeleton
+from spac.core.places import Places
+from spac.core.skeleton import AP10K, Skeleton
 from spac.priors import Prior, bundled_prior, load_prior
 from spac.priors.storage import WEIGHTS
 from spac.rendering.landscape import HABITATS
@@ -34,6 +35,8 @@ class SceneSettings:
     poses: str = "vae"
     prior: str | None = None
     overrides: SceneOverrides = field(default_factory=SceneOverrides)
+    places: Places = ()  # of the skeleton's keypoints, where they are not the built-in ones
+    background_share: float | None = None  # of the pictures, where not all are to have a photo behind them
 
     @property
     def species_names(self) -> tuple[str, ...]:
@@ -54,9 +57,8 @@ class SceneSettings:
             raise SpacError(f"Each side of a picture must be {SMALLEST_SIDE} to {LARGEST_SIDE} pixels.")
         if strange := [name for name in several(self.overrides.habitat) if name not in HABITATS]:
             raise SpacError(f"Unknown habitat {strange[0]!r}. Choose from {', '.join(HABITATS)}.")
-        if unknown := self.skeleton.names_outside(SKELETONS["full"]):
-            known = ", ".join(SKELETONS["full"].keys)
-            raise SpacError(f"Synthetic animals have no keypoint named {', '.join(unknown)}. They have: {known}.")
+        if self.background_share is not None and not 0 <= self.background_share <= 1:
+            raise SpacError(f"--background-share must be from 0 to 1, not {self.background_share}.")
         inputs = load_inputs(self)
         for name, kind in zip(self.species_names, inputs.kinds, strict=True):
             if inputs.own_prior and (inputs.own_prior.plan == "primate") != (kind.plan == "primate"):
@@ -97,6 +99,10 @@ class SceneSettings:
             "prior": self.prior and _digest(file_digest(Path(self.prior) / WEIGHTS)),
             "overrides": self.overrides.given,
         }
+        if self.places:  # datasets from before these two settings must still resume
+            described["places"] = {name: place.to_dict() for name, place in self.places}
+        if self.background_share is not None:
+            described["background_share"] = self.background_share
         return json.loads(json.dumps(described))
 
 

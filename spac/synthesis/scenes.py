@@ -8,6 +8,7 @@ import numpy as np
 
 from spac.animals.building import Body, dress_body, shape_body
 from spac.animals.gaits import ROLLED
+from spac.animals.places import with_places
 from spac.animals.species import Species
 from spac.animals.stance import ALOFT, Stance, grounded
 from spac.core.animal import Animal
@@ -68,6 +69,7 @@ def herd_member(settings: SceneSettings, index: int, member: int) -> tuple[Actor
     else:
         body = _body(kind, settings.seed, index // BLOCK, (index + member) % _BODIES_A_BLOCK)
         animal, never = dress_body(body, stream(settings.seed, index, f"coat {member}")), kind.never
+    animal = with_places(animal, settings.places)
     prior, rng = inputs.prior_for(animal.plan, settings.poses), stream(settings.seed, index, f"pose {member}")
     behaviour = _behaviour(settings.overrides, prior, never, member, rng)
     if settings.poses == "uniform":

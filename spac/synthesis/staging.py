@@ -50,7 +50,8 @@ class Stage:
 
     def __init__(self, settings: SceneSettings, index: int, actor: Actor, behaviour: str) -> None:
         self._settings, self._index, self._behaviour = settings, index, behaviour
-        self._photos = load_inputs(settings).photos
+        share = 1 if settings.background_share is None else settings.background_share
+        self._photos = load_inputs(settings).photos * (stream(settings.seed, index, "background").random() < share)
         self._view, self.layout = self._stream("view"), self._stream("scene")
         self._night = bool(self.layout.random() < self.drawn("night", NIGHT_SHARE))
         usual_herd = 1 + int(self.layout.random() < HERD_SHARE) * int(self.layout.integers(1, 3))

@@ -12,7 +12,7 @@ from PIL import Image
 
 from spac.core.errors import SpacError
 from spac.core.keypoints import HIDDEN, VISIBLE
-from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS, Skeleton
+from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS
 from spac.priors.storage import BUNDLED
 from spac.rendering.camera import Camera
 from spac.rendering.rasterizer import LitMesh, rasterize
@@ -142,7 +142,7 @@ def test_the_posed_mesh_stands_on_the_ground():
         ({"size": (9000, 9000)}, "4096"),
         ({"prior": str(BUNDLED / "primate")}, "do not fit a zebra"),
         ({"poses": "random"}, "uniform"),
-        ({"skeleton": Skeleton.from_names(["nose", "wing"])}, "wing"),
+        ({"background_share": 1.5}, "background-share"),
     ],
 )
 def test_impossible_settings_are_refused(changes, cause):

@@ -84,6 +84,7 @@ def dataset_card(
             f"# {escape(title)}",
             f"{contents.rows:,} {'synthetic pictures' if manifest.synthetic else 'photos'} of animals,"
             f" labelled with {len(manifest.skeleton)} keypoints and written by SPAC.",
+            "Parts of the author's own photos stand behind the animals." if manifest.shows_photos else "",
             f"![Pictures with their skeletons]({PREVIEW})" if preview else "",
             "## Contents\n\n"
             + markdown_table(("Species", *(f"Pictures in {split}" for split in splits), "Animals"), counts),

@@ -79,6 +79,11 @@ class Manifest:
         except ValueError as error:
             raise SpacError(f"Cannot read {path}: {error}.") from error
 
+    @property
+    def shows_photos(self) -> bool:
+        """Whether renders have someone's photos as their backgrounds."""
+        return bool(self.settings.get("scene", {}).get("backgrounds"))
+
     def write(self, folder: Path, name: str = MANIFEST) -> None:
         write_whole(folder / name, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1))
 
