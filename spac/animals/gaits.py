@@ -27,6 +27,7 @@ BEHAVIOURS = {
         "on-the-back": 1, "grooming": 5, "huddling": 13, "perching": 13, "crouching": 16,
     },
 }  # fmt: skip
+BEHAVIOUR_NAMES = tuple(dict.fromkeys(name for names in BEHAVIOURS.values() for name in names))
 ROLLED = frozenset({"lounging", "lying-flat", "curled", "on-the-back"})  # the priors hold only their right sides
 _TAIL_WRAPPED = frozenset({"lying", "sitting", "loafing", "grooming", "huddling"})
 _NEAR = (

@@ -80,6 +80,6 @@ def _checked(control: Any, value: Any) -> Any:
     if isinstance(control, gr.Slider | gr.Number):
         if not isinstance(value, int | float) or not control.minimum <= value <= control.maximum:
             raise SpacError(f"“{control.label}” takes a number from {control.minimum:,} to {control.maximum:,}.")
-    elif isinstance(control, gr.Dropdown | gr.Radio) and value in (None, []):
+    elif isinstance(control, gr.Dropdown | gr.Radio) and value is None:
         raise SpacError(f"Choose a {str(control.label).lower()}.")
     return control.preprocess(value)

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 from spac.core.dataset import Record
 from spac.core.errors import SpacError
-from spac.core.images import IMAGE_SUFFIXES, read_header
+from spac.core.images import IMAGE_SUFFIXES
 from spac.formats import write_predictions
 from spac.formats.readers import read_quietly
 from spac.inference import prediction
@@ -20,6 +20,7 @@ from spac.inference.detector import whole_frames
 from spac.inference.video import VIDEO_SUFFIXES, read_frames, read_video_header
 from spac.ui import limits
 from spac.ui.models import Models
+from spac.ui.uploads import require_small
 from spac.ui.widgets import plural
 
 _MOST_SKIPPED = 40  # frames decoded for each one predicted, whatever rate the file claims
@@ -80,8 +81,7 @@ def _usable_photos(files: Sequence[Path]) -> tuple[Sequence[Path], list[str]]:
         try:
             if file.suffix.lower() not in IMAGE_SUFFIXES:
                 raise SpacError(f"{file.name} is not a photo or a video.")
-            if math.prod(read_header(file).size) > limits.PHOTO_PIXELS:
-                raise SpacError(f"{file.name} has over {limits.PHOTO_PIXELS // 10**6} megapixels. Scale it down.")
+            require_small(file)
             usable.append(file)
         except SpacError as error:
             problems.append(str(error))

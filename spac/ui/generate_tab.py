@@ -1,53 +1,54 @@
 """The Generate tab: controls on one side, every stage on the other."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from spac.animals.gaits import BEHAVIOURS
+from spac.animals.gaits import BEHAVIOUR_NAMES
 from spac.animals.species import SPECIES_NAMES
 from spac.core.errors import SpacError
 from spac.rendering.landscape import HABITATS
+from spac.synthesis.scene_ranges import several
 from spac.synthesis.scenes import SceneOverrides
 from spac.ui import limits
 from spac.ui.answers import Answer, keep_in_step
+from spac.ui.own_files import animal_control, animal_file, backgrounds_control, backgrounds_folder
 from spac.ui.scenes import SceneChoice
 from spac.ui.stages import Stages
-from spac.ui.uploads import drop_zone, dropped, one_rig
 from spac.ui.viewer import legend
 from spac.ui.widgets import note, tile, titled
 
 ANY = "any"
-EXAMPLE = SceneChoice("zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna"))
+EXAMPLE = SceneChoice(
+    "zebra", None, 0, SceneOverrides("walking", 70, 8, 30, 45, False, 1, False, "savanna", fill=0.85, lens=20)
+)
 _EXAMPLE_STYLE = "harmonize"
-_BEHAVIOURS = dict.fromkeys(name for names in BEHAVIOURS.values() for name in names)
 _EDGE_TITLES = ("2 · Animal edges", "3 · Background edges", "4 · Merged edges")
 _LAYER_TITLES = ("2 · Animal layer", "3 · Background layer", "4 · Mask")
 
 
 def scene_of(
     species: str, behaviour: str, number: int | None, azimuth: float, elevation: float, sun_azimuth: float,
-    sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, rig: str | Path | None = None,
+    sun_elevation: float, night: bool, habitat: str, herd: int, occluders: bool, fill: float, lens: float,
 ) -> SceneChoice:  # fmt: skip
     """The scene that the controls describe."""
     if number is None or species not in SPECIES_NAMES:
         raise SpacError("Choose a species and a sample number.")
     overrides = SceneOverrides(
         _unless_any(behaviour), azimuth, elevation, sun_azimuth, sun_elevation, night, herd, occluders,
-        _unless_any(habitat),
+        _unless_any(habitat), fill=fill / 100, lens=lens,
     )  # fmt: skip
-    return SceneChoice(species, str(rig) if rig else None, number, overrides)
+    return SceneChoice(species, None, number, overrides)
 
 
 def build(stages: Stages) -> list[Any]:
-    """Gives the controls in the order of `scene_of`'s arguments, with the style in the rig's place."""
+    """Gives the controls in the order of `scene_of`'s arguments, and then the style."""
     cache = stages.cache
 
     def scene(*values: Any) -> SceneChoice:
-        *scenery, rig = values
-        return replace(scene_of(*scenery), rig=str(cache.stored(rig)) if rig else None)
+        *scenery, rig, photos = values
+        return replace(scene_of(*scenery), rig=animal_file(rig, cache), backgrounds=backgrounds_folder(photos, cache))
 
     def render(*values: Any) -> tuple[str, str]:
         return stages.render(scene(*values))
@@ -60,7 +61,7 @@ def build(stages: Stages) -> list[Any]:
 
     def mesh(species: str, behaviour: str, number: int, rig: str) -> list[str]:
         pose = SceneOverrides(_unless_any(behaviour))
-        return [stages.mesh(SceneChoice(species, str(cache.stored(rig)) if rig else None, number, pose))]
+        return [stages.mesh(SceneChoice(species, animal_file(rig, cache), number, pose))]
 
     with gr.Row(elem_id="studio"):
         with gr.Column(elem_id="subject"):
@@ -72,10 +73,11 @@ def build(stages: Stages) -> list[Any]:
             both_ways, compared = _comparison(stages)
         with gr.Column(elem_id="settings"):
             number, *others = _scene_controls()
-            rig = _rig_controls(stages, species)
+            photos = backgrounds_control(cache, "backgrounds")
+            rig_files, rig = animal_control(cache, "rig", "takes the place of the species.")
 
     scenery = [species, behaviour, number, *others]
-    controls, at_once = [*scenery, rig], 2 * stages.pool.workers
+    controls, at_once = [*scenery, rig, photos], 2 * stages.pool.workers
     keep_in_step(
         cache,
         Answer(render, controls, rendered, problems[0], "render", at_once),
@@ -83,6 +85,7 @@ def build(stages: Stages) -> list[Any]:
         Answer(mesh, [species, behaviour, number, rig], [model_3d], problems[2], "render", at_once),
         Answer(compare, controls, compared, problems[3], "styles", button=both_ways),
     )
+    species.input(None, None, rig_files, js="() => ''")
     another.click(None, number, number, js=f"number => ((number ?? 0) + 1) % {limits.SAMPLE_NUMBER + 1}")
     return [*scenery, style]
 
@@ -90,7 +93,7 @@ def build(stages: Stages) -> list[Any]:
 def _subject_controls(stages: Stages) -> tuple[gr.Dropdown, gr.Dropdown, gr.Button, gr.Radio]:
     with gr.Row(elem_classes="pair"):
         species = _menu("Species", list(SPECIES_NAMES), EXAMPLE.species)
-        behaviour = _menu("Pose", [ANY, *_BEHAVIOURS], EXAMPLE.overrides.behaviour)
+        behaviour = _menu("Pose", [ANY, *BEHAVIOUR_NAMES], EXAMPLE.overrides.behaviour)
     style = gr.Radio(titled(stages.styles.names), value=_EXAMPLE_STYLE, label="Style")
     return species, behaviour, gr.Button("Sample another", variant="primary"), style
 
@@ -100,7 +103,9 @@ def _scene_controls() -> list[Any]:
     first = EXAMPLE.overrides
     with gr.Accordion("Camera"):
         azimuth = _slider("Around the animal", -180, 180, first.azimuth)
-        elevation = _slider("Above the ground", 0, 85, first.elevation)
+        elevation = _slider("Above the ground", 0, 90, first.elevation)
+        fill = _slider("Share of the frame, %", 10, 100, round(100 * several(first.fill)[0]))
+        lens = _slider("Angle of view", 5, 90, first.lens)
     with gr.Accordion("Light", open=False):
         sun_azimuth = _slider("Sun direction", -180, 180, first.sun_azimuth)
         sun_elevation = _slider("Sun height", 5, 90, first.sun_elevation)
@@ -110,28 +115,7 @@ def _scene_controls() -> list[Any]:
         herd = _slider("Animals", 1, limits.HERD, first.herd)
         occluders = gr.Checkbox(bool(first.occluders), label="Plants or fences in front")
         number = gr.Number(EXAMPLE.number, label="Sample number", precision=0, minimum=0, maximum=limits.SAMPLE_NUMBER)
-    return [number, azimuth, elevation, sun_azimuth, sun_elevation, night, habitat, herd, occluders]
-
-
-def _rig_controls(stages: Stages, species: gr.Dropdown) -> gr.HTML:
-    """Gives a control that holds the rig's path, but only once it has been rendered: a bad rig blocks nothing."""
-
-    def accept(value: str) -> tuple[str, str]:
-        if not (files := dropped(value, stages.cache)):
-            return "", ""
-        path = one_rig(files, stages.cache)
-        stages.sample(replace(EXAMPLE, rig=str(path)))
-        return str(path), note(f"{path.name} takes the place of the species.")
-
-    with gr.Accordion("Your own animal", open=False):
-        detail = "One .glb, or a .gltf with its .bin and textures"
-        suffixes = (".glb", ".gltf", ".bin", ".png", ".jpg", ".jpeg", ".webp")
-        files = drop_zone("rig", "Choose a rigged animal", detail, clear="Remove it", suffixes=suffixes)
-        problem, accepted = gr.HTML(elem_id="rig-problem"), gr.HTML()
-    rig = gr.HTML("", html_template="", elem_id="accepted-rig")
-    keep_in_step(stages.cache, Answer(accept, [files], [rig, accepted], problem, "rigs"))
-    species.input(None, None, files, js="() => ''")
-    return rig
+    return [number, azimuth, elevation, sun_azimuth, sun_elevation, night, habitat, herd, occluders, fill, lens]
 
 
 def _stage_tiles(stages: Stages) -> tuple[list[Any], list[Any], gr.Model3D]:

@@ -12,7 +12,8 @@ ANIMALS = 12  # in one picture
 PROJECT_PICTURES, PROJECT_KEYPOINTS, PROJECT_VIDEO_FRAMES = 24, 64, 1800  # of a visitor's labelling project
 OPEN_PROJECTS, BUSY_PROJECTS = 32, 8  # kept in memory, and waiting for the model
 
-HERD = 4
+HERD, DATASET_HERD = 4, 8
+BACKGROUND_SIDE = 1024  # a visitor's background photo is kept at up to twice this
 SAMPLE_NUMBER = 999_999
 DATASET_PICTURES = 48
 DATASET_SIZES = (256, 384, 512)

@@ -27,6 +27,7 @@ class SceneChoice:
     number: int
     overrides: SceneOverrides
     size: tuple[int, int] = (512, 512)
+    backgrounds: str | None = None  # a folder
 
 
 def render(scene: SceneChoice) -> Sample:
@@ -51,7 +52,8 @@ def _settings(scene: SceneChoice) -> SceneSettings:
     bare = SceneSettings(animals=(scene.rig,)) if scene.rig else SceneSettings(species=(scene.species,))
     plan, behaviours = _abilities(bare)
     overrides = scene.overrides if scene.overrides.behaviour in behaviours else replace(scene.overrides, behaviour=None)
-    return replace(bare, skeleton=OPENMONKEY if plan == "primate" else AP10K, overrides=overrides, size=scene.size)
+    skeleton = OPENMONKEY if plan == "primate" else AP10K
+    return replace(bare, skeleton=skeleton, overrides=overrides, size=scene.size, backgrounds=scene.backgrounds)
 
 
 @lru_cache(maxsize=64)

@@ -47,7 +47,8 @@ class Stages:
         asked, done = scene.overrides.behaviour, sample.origin["behaviour"]
         visible = int((sample.keypoints.visibility == VISIBLE).sum())
         caption = note(
-            f"{'Your rig' if scene.rig else title(scene.species)}, {title(done).lower()}, {sample.origin['habitat']}:",
+            f"{'Your animal' if scene.rig else title(scene.species)}, {title(done).lower()},",
+            f"{sample.origin['habitat'] or 'on your photo'}:",
             f"{plural(int(sample.keypoints.labelled.sum()), 'keypoint')}, {visible} of them in sight.",
             f"This animal has no {asked} pose, so another was drawn." if asked not in (None, done) else None,
         )

@@ -3,6 +3,8 @@
 import base64
 import html
 import json
+import math
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -10,9 +12,12 @@ from urllib.parse import unquote
 import gradio as gr
 
 from spac.core.errors import SpacError
+from spac.core.images import read_header
+from spac.formats.picture_copies import safe_part
 from spac.ui import limits
 from spac.ui.cache import Cache
 
+MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
 _SCRIPT = Path(__file__).with_name("drop_zone.js")
 _TEMPLATE = """
 <label class="drop-zone">
@@ -54,24 +59,37 @@ def dropped(value: str | None, cache: Cache) -> list[tuple[str, Path]]:
     return [(name, cache.stored(str(path))) for name, path in entries]
 
 
-def one_rig(files: Sequence[tuple[str, Path]], cache: Cache) -> Path:
-    """The one glTF file among these. Its buffers and textures, if they came as other files, are put inside it."""
-    rigs = [path for _, path in files if path.suffix.lower() in (".glb", ".gltf")]
-    if len(rigs) != 1:
-        raise SpacError("Choose one .glb file, or one .gltf file together with its .bin and texture files.")
-    [rig], by_name = rigs, dict(files)
+def require_small(photo: Path) -> None:
+    if math.prod(read_header(photo).size) > limits.PHOTO_PIXELS:
+        raise SpacError(f"{photo.name} has over {limits.PHOTO_PIXELS // 10**6} megapixels. Scale it down.")
+
+
+def one_animal(files: Sequence[tuple[str, Path]], cache: Cache) -> Path:
+    """The one mesh among these, in a new folder with the others, under the names by which they refer to each other."""
+    meshes = [name for name, _ in files if PurePosixPath(name).suffix.lower() in MESH_SUFFIXES]
+    if len(meshes) != 1:
+        raise SpacError("Choose one GLB, glTF, OBJ, PLY or STL file, together with any files that it needs.")
+    if sum(path.stat().st_size for _, path in files) > limits.UPLOAD_BYTES:
+        raise SpacError(f"The files of {meshes[0]} may have up to {limits.UPLOAD_BYTES // 2**20} MB in all.")
+    folder = cache.new_folder()
+    for name, path in files:
+        shutil.copyfile(path, folder / safe_part(name))
+    _embed_parts(mesh := folder / safe_part(meshes[0]), dict(files))
+    return mesh
+
+
+def _embed_parts(rig: Path, by_name: dict[str, Path]) -> None:
+    """Put a .gltf file's buffers and textures inside it, since an upload loses the folders that they lay in."""
     try:
         gltf = json.loads(rig.read_bytes())
         parts = [part for kind in ("buffers", "images") for part in gltf.get(kind, []) if "uri" in part]
         outside = [(part, PurePosixPath(unquote(part["uri"])).name) for part in parts if part["uri"][:5] != "data:"]
     except (ValueError, TypeError, AttributeError, RecursionError):
-        return rig  # a GLB, or damaged in a way that the rig reader names
+        return  # another format, or damaged in a way that the rig reader names
     if missing := sorted({name for _, name in outside} - by_name.keys()):
         raise SpacError(f"{rig.name} needs {', '.join(missing)}. Choose them all together, or export one .glb file.")
     if sum(by_name[name].stat().st_size for _, name in outside) > limits.UPLOAD_BYTES:
         raise SpacError(f"The files of {rig.name} may have up to {limits.UPLOAD_BYTES // 2**20} MB in all.")
     for part, name in outside:
         part["uri"] = f"data:application/octet-stream;base64,{base64.b64encode(by_name[name].read_bytes()).decode()}"
-    whole = cache.new_folder() / rig.name
-    whole.write_text(json.dumps(gltf), encoding="utf-8")
-    return whole
+    rig.write_text(json.dumps(gltf), encoding="utf-8")

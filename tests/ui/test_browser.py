@@ -180,9 +180,19 @@ def test_a_refused_rig_blocks_nothing_and_one_in_several_files_is_taken(window, 
     choose(window, "Pose", "Grazing")
     expect_current(caption := window.locator("#caption"), "Zebra, grazing")
     upload(window, tmp_path / "toy.gltf", tmp_path / "toy data.bin", zone="#rig")
-    expect_current(caption, "Your rig, grazing")
+    expect_current(caption, "Your animal, grazing")
     window.get_by_role("button", name="Remove it").click()
     expect_current(caption, "Zebra, grazing")
+
+
+def test_own_backgrounds_show_until_they_are_refused(window):
+    open_tab(window, "Generate")
+    unfold(window, "Your own backgrounds")
+    upload(window, photo("field.png", 0), zone="#backgrounds")
+    expect_current(caption := window.locator("#caption"), "on your photo")
+    upload(window, {"name": "broken.jpg", "mimeType": "image/jpeg", "buffer": b"not a photo"}, zone="#backgrounds")
+    expect_current(window.locator("#backgrounds-problem"), "broken.jpg")
+    expect_current(caption, "savanna")
 
 
 def test_a_set_is_offered_only_while_it_matches_the_settings(window):

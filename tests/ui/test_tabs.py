@@ -16,10 +16,12 @@ from gradio_client.exceptions import AppError
 from spac.cli import _parse
 from spac.core.images import encode_image, read_image, save_image
 from spac.formats import read_dataset
+from spac.formats.cards import Terms
 from spac.formats.writers import DATASET_FORMATS
+from spac.hub.uploads import dataset_files
 from spac.inference.video import read_frames
 from spac.ui import limits, scenes
-from spac.ui.dataset_tab import AUTOMATIC, full_size_command
+from spac.ui.dataset_tab import AUTOMATIC, Order, full_size_command
 from spac.ui.generate_tab import EXAMPLE
 from tests.animals.gltf.toys import Toy, horse
 from tests.blobs import picture, write_video
@@ -54,7 +56,7 @@ def test_eight_visitors_at_once_each_get_their_own_answers(visitors, pool, tmp_p
     "change",
     [
         {"behaviour": "grazing"}, {"number": 2}, {"elevation": 50}, {"sun_azimuth": -150}, {"sun_elevation": 8},
-        {"night": True}, {"habitat": "snowfield"}, {"herd": 2}, {"occluders": True},
+        {"night": True}, {"habitat": "snowfield"}, {"herd": 2}, {"occluders": True}, {"fill": 40}, {"lens": 60},
     ],
     ids=lambda change: next(iter(change)),
 )  # fmt: skip
@@ -82,7 +84,7 @@ def test_an_uploaded_rig_is_rendered_and_shown_in_3d(client, tmp_path):
     client.predict(api_name="/render")
     zebra = trimesh.load_mesh(client.predict(api_name="/mesh"))
     Toy(horse()).save(rig)
-    assert "Your rig, walking" in client.predict(rig=handle_file(rig), api_name="/render")[1]
+    assert "Your animal, walking" in client.predict(rig=handle_file(rig), api_name="/render")[1]
     toy = trimesh.load_mesh(client.predict(api_name="/mesh"))
     assert len(toy.faces) < len(zebra.faces) and toy.extents.max() == pytest.approx(1)
     assert np.ptp(np.asarray(zebra.visual.material.baseColorTexture)) > 0 and toy.visual.uv is not None
@@ -159,8 +161,23 @@ def test_a_set_is_downloaded_in_every_format(client, tmp_path):
         assert [record.load().image.shape for record in records] == [(256, 256, 3)] * 2
 
 
+@pytest.mark.parametrize("format", ["hub", "coco"])
+def test_a_set_on_own_photos_is_not_published_as_all_our_own(client, tmp_path, format):
+    save_image(np.full((60, 80, 3), (200, 0, 200), np.uint8), tmp_path / "rhino-valley.png")
+    Toy(horse()).save(tmp_path / "toy.glb")
+    own = {"animal": handle_file(tmp_path / "toy.glb"), "backgrounds": [handle_file(tmp_path / "rhino-valley.png")]}
+    archive = client.predict([], 256, AUTOMATIC, "plain", 0, format, 1, "drone", **own, api_name="/dataset")
+    shutil.unpack_archive(archive, tmp_path)
+    [record] = read_dataset(folder := tmp_path / f"spac-animals-{format}").records
+    red, green, _ = np.median(record.load().image, axis=(0, 1))
+    assert set(record.species) == {"toy"} and red > 100 > 10 * green
+    card = dataset_files(folder, "owner/name", Terms(), tmp_path / "scratch")["README.md"].decode()
+    assert "license: other" in card and "SPAC's own" not in card and "rhino-valley" not in card
+    assert ("Background photos" in card and "3D animals" in card) == (format == "hub")
+
+
 def parsed_commands(*settings):
-    return [_parse(shlex.split(part)[1:]) for part in full_size_command(*settings).split(" && ")]
+    return [_parse(shlex.split(part)[1:]) for part in full_size_command(Order(*settings)).split(" && ")]
 
 
 def test_the_full_size_command_is_one_that_spac_takes():

@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field, ValidationError, validate_call
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
-from spac.core.images import IMAGE_SUFFIXES, encode_image, read_header, read_reduced
+from spac.core.images import IMAGE_SUFFIXES, encode_image, read_reduced
 from spac.core.skeleton import SKELETONS, Skeleton
 from spac.formats.privacy import suffix_of, without_metadata
 from spac.inference.detector import whole_frames
@@ -35,6 +35,7 @@ from spac.models import CONFIG_FILE, WEIGHTS_FILE, KeypointModel
 from spac.ui import limits
 from spac.ui.cache import Cache
 from spac.ui.models import Models
+from spac.ui.uploads import require_small
 
 _checked = validate_call(config={"arbitrary_types_allowed": True})
 _THUMBNAIL, _FRAMES_A_VIDEO = 160, 4
@@ -209,8 +210,7 @@ class Desk:
     def _uploaded(self, path: str) -> MediaFile:
         file = MediaFile(self._cache.stored(path), Path(path).name)
         if not file.is_video:
-            if math.prod(read_header(file.path).size) > limits.PHOTO_PIXELS:
-                raise SpacError(f"{file.name} has over {limits.PHOTO_PIXELS // 10**6} megapixels. Scale it down.")
+            require_small(file.path)
         elif (read_video_header(file.path).frames or math.inf) > limits.PROJECT_VIDEO_FRAMES:
             raise SpacError(f"{file.name} must state a length of at most {limits.PROJECT_VIDEO_FRAMES} frames. Cut it.")
         elif math.prod(next(read_frames(file.path)).shape[:2]) > limits.VIDEO_PIXELS:
