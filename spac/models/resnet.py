@@ -114,7 +114,7 @@ class ResNet(nn.Module):
         *finer, x = (layer(one) for layer, one in zip(self.sideways, maps, strict=True))
         for mix, one in zip(self.mixing, reversed(finer), strict=True):
             x = one + functional.interpolate(mix(x.relu()), one.shape[2:], mode="bilinear")
-        trust = self.familiarity(maps[-2].float().mean((2, 3)))
+        trust = self.familiarity(maps[-2].detach().float().mean((2, 3)))
         return x.relu() * trust.to(x.dtype)[:, None, None, None]
 
     def stages(self) -> Sequence[list[nn.Parameter]]:
