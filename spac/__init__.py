@@ -15,6 +15,7 @@ _HOMES = {
     "pick": "labelling.picker",
     "label": "ui.editor.launch",
     "train": "training.run",
+    "distill": "distilling.run",
     "starter": "starter_recipe",
     "predict": "inference.prediction",
     "export": "inference.onnx_export",

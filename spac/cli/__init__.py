@@ -27,6 +27,7 @@ VERBS = {  # each with its module and its summary
     "train": ("training", "train a keypoint model"),
     "starter": ("training", "rebuild the bundled starter model"),
     "predict": ("inference", "find keypoints in photos and videos"),
+    "distill": ("inference", "teach a small, quick model for your own videos"),
     "export": ("inference", "write a model as ONNX"),
     "evaluate": ("inference", "score a model or predictions against labels"),
     "compare": ("training", "measure what synthetic data adds to your labels"),

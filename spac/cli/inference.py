@@ -1,10 +1,12 @@
-"""The options of `predict`, `export` and `evaluate`."""
+"""The options of `predict`, `distill`, `export` and `evaluate`."""
 
 import argparse
 import json
+import logging
 from typing import Any
 
 import spac
+from spac.core.processes import process_rank
 
 
 def predict_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +48,32 @@ def predict_arguments(parser: argparse.ArgumentParser) -> None:
 
 def predict(**options: Any) -> None:
     print(spac.predict(**options).to_text())
+
+
+def distill_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("media", nargs="+", metavar="MEDIA", help="videos, photos and folders, like those that the student is for")
+    add("--out", required=True, metavar="DIR", help="for the student and its report; the same command resumes there")
+    add("--model", metavar="TEACHER", help="a model folder, a checkpoint or a Hub id (default: the starter)")
+    add("--labels", action="extend", nargs="+", metavar="LABELS", help="real labels to learn from as well")
+    add("--frames", type=int, metavar="N", help="the most frames that the teacher labels (default: 1000)")
+    add("--steps", type=int, metavar="N", help="stop after this many steps (default: to suit the footage)")
+    add("--minutes", type=float, metavar="M", help="train for this long, after the labelling")
+    add("--seed", type=int, metavar="S", help="(default: 0)")
+    add("--detector", metavar="DIR|HUB_ID", help="finds the animals, as in `spac predict`")
+    add("--whole-frame", action="store_true", help="take each picture as one animal, with no detector")
+    add("--workers", type=int, metavar="W", help="processes that make crops (default: none on a CPU, up to 8 a GPU)")
+    add("--device", metavar="D", help="cpu, cuda or mps (default: the best one here)")
+    add("--json", dest="as_json", action="store_true", help="print every figure as JSON")
+
+
+def distill(*, as_json: bool = False, **options: Any) -> None:
+    first = process_rank().number == 0
+    if not first:
+        logging.getLogger("spac").setLevel(logging.ERROR)
+    report = spac.distill(**options)
+    if first:
+        print(json.dumps(report.to_dict(), indent=2) if as_json else report.to_text())
 
 
 def export_arguments(parser: argparse.ArgumentParser) -> None:

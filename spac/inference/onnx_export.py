@@ -48,6 +48,10 @@ def export(model: str | Path = "starter", *, out: str | Path, fast: bool = False
     loaded = load_model(model, device="cpu")
     if not isinstance(loaded, PoseModel):
         raise SpacError(f"{model} is an ONNX file already.")
+    if loaded.teacher:
+        log.warning(
+            "The export holds no teacher. On footage unlike what it learned from, low scores are the only sign."
+        )
     graph = _CropsToKeypoints(loaded, mirror=loaded.mirrorable and not fast).eval()
     width, height = loaded.config.crop_size
     crops = torch.from_numpy(np.random.default_rng(0).integers(256, size=(3, height, width, 3), dtype=np.uint8))

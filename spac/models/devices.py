@@ -101,6 +101,11 @@ def explaining_full_gpu() -> Iterator[None]:
         raise SpacError("The GPU is out of memory. Close other programs that use it, or add --device cpu.") from error
 
 
+def batch_size(device: torch.device) -> int:
+    """The crops to predict at once. On a CPU, a few stay in the cache."""
+    return 4 if device.type == "cpu" else 64
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
     """Half precision where the hardware computes in it. Emulated, it is many times slower than float32."""
     if device.type == "cuda":

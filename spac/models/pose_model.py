@@ -21,7 +21,7 @@ from spac.core.outputs import write_whole
 from spac.core.skeleton import Skeleton
 from spac.models import heatmaps
 from spac.models.config import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE, ModelConfig
-from spac.models.devices import explaining_full_gpu, fastest_dtype
+from spac.models.devices import batch_size, explaining_full_gpu, fastest_dtype
 from spac.models.network import Look, PoseNetwork
 from spac.models.transformer import middle
 
@@ -113,7 +113,7 @@ class PoseModel:
 
     def _batches(self, views: Iterator[_View]) -> Iterator[tuple[Tensor, Array, list[Array]]]:
         """(B, 1 or 2, H, W, 3) crops on the device, with their (B, 2) windows and their transforms."""
-        while batch := list(islice(views, 4 if self.device.type == "cpu" else 64)):  # small batches stay in cache
+        while batch := list(islice(views, batch_size(self.device))):
             crops, windows, to_pictures = zip(*batch, strict=True)
             yield torch.from_numpy(np.stack(crops)).to(self.device), np.array(windows), list(to_pictures)
 

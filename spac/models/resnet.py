@@ -72,7 +72,7 @@ class Familiarity(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """(B,) from (B, C)."""
         start, end = _FADING
-        return ((end - self._distance(features)) / (end - start)).clamp(_LEAST_TRUST, 1)
+        return ((end - self._distance(features)) / (end - start)).clamp(_LEAST_TRUST, 1.0)
 
     def fit(self, learned: Tensor, held: Tensor) -> None:
         """From the (N, C) features of crops that the network learned from, and of like ones that it did not."""
