@@ -21,7 +21,7 @@ VERBS = {  # each with its module and its summary
     "generate": ("synthesis", "render a labelled synthetic dataset"),
     "stylize": ("synthesis", "repaint a plain dataset in another style"),
     "prior": ("synthesis", "learn a pose prior, or plot one"),
-    "rig": ("synthesis", "preview how a rigged glTF animal is read"),
+    "rig": ("synthesis", "preview how your own 3D animal is read"),
     "pick": ("labelling", "choose the pictures most worth labelling, and propose their keypoints"),
     "label": ("labelling", "pick pictures, then correct their keypoints and train in a browser"),
     "train": ("training", "train a keypoint model"),

@@ -28,7 +28,7 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a built-in species, such as zebra, or its own TOML file; repeat for several",
     )
-    add("--animal", action="extend", nargs="+", metavar="FILE", help="a rigged glTF or GLB animal; repeat for several")
+    add("--animal", action="extend", nargs="+", metavar="FILE", help="your own 3D animal, rigged or not; one or more")
     add("--like", metavar="LABELS", help="take the keypoints, animal, views and backgrounds from these labelled photos")
     add("--count", type=int, required=True, metavar="N", help="pictures in all, shared evenly among the species")
     add("--out", required=True, metavar="DIR", help="a new folder, or that of a stopped run to carry on")
@@ -130,7 +130,7 @@ def prior(**options: Any) -> None:
 
 
 def rig_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a skinned .glb or .gltf file")
+    parser.add_argument("file", metavar="FILE", help="a rigged glTF file, or a standing GLB, OBJ, PLY or STL mesh")
     parser.add_argument("--out", metavar="DIR", help="where the preview and mapping file go (default: beside FILE)")
 
 
@@ -139,6 +139,9 @@ def rig(**options: Any) -> None:
     mapping = report.mapping
     placed = [joint for joint, bone in mapping.bones.items() if not bone]
     print(f"{mapping.species}: {mapping.plan}, {mapping.height:g} m at the back")
-    print(f"Joints placed by proportion: {', '.join(placed) or 'none'}")
+    if mapping.joints:
+        print("It has no rig, so its joints were placed by sight. Check them in the preview.")
+    else:
+        print(f"Joints placed by proportion: {', '.join(placed) or 'none'}")
     print(f"Preview: {report.preview_file}")
     print(f"Mapping: {report.mapping_file}")

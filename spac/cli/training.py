@@ -95,7 +95,7 @@ def compare_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("synthetic data").add_argument
     several: dict[str, Any] = {"action": "extend", "nargs": "+"}
     add("--species", **several, metavar="NAME", help="built-in species to render (default: those in the labels)")
-    add("--animal", **several, metavar="FILE", help="rigged glTF animals to render")
+    add("--animal", **several, metavar="FILE", help="your own 3D animals to render")
     add("--count", type=int, metavar="N", help="pictures in each synthetic set (default: 3000)")
     add("--styles", **several, choices=STYLES, help="default: all, but diffusion only on a GPU; plain always runs")
     add("--diffusion-model", metavar="ID_OR_DIR", help="for the ControlNet styles")

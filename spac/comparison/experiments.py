@@ -67,7 +67,7 @@ def compare(
         photos: Learn from only this many of the real photos.
         skeleton: A file with keypoint names or renames for the labels.
         species: Built-in species to render. By default those that the labels name.
-        animal: Rigged glTF animals to render.
+        animal: Your own 3D animals to render, as for `generate`.
         count: Pictures in each synthetic set.
         styles: The styles to compare with plain renders. By default all, but diffusion only on a GPU.
         diffusion_model: A folder or Hub id for the ControlNet styles.

@@ -21,6 +21,11 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
     return unit(np.stack(sums, axis=1, dtype=np.float32))
 
 
+def face_normals(vertices: Array, faces: Array) -> Array:
+    a, b, c = vertices[faces.T]
+    return unit(np.cross(b - a, c - a))
+
+
 def across(vector: Array, axis: Array) -> Array:
     """The direction of the part of `vector` that is square to the unit `axis`."""
     return unit(vector - (vector @ axis) * axis)
@@ -53,3 +58,8 @@ def smoothstep(values: Array) -> Array:
 def face_areas(vertices: Array, faces: Array) -> Array:
     a, b, c = vertices[faces].transpose(1, 0, 2)
     return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+def vertex_areas(vertices: Array, faces: Array) -> Array:
+    """A third of each face goes to each of its corners."""
+    return np.bincount(faces.ravel(), face_areas(vertices, faces).repeat(3), len(vertices)) / 3

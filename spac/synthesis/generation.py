@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, tee
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spac import __version__
 from spac.core.dataset import Dataset
@@ -29,6 +29,9 @@ from spac.synthesis.place_preview import leave_places_preview, report_unplaced
 from spac.synthesis.scene_ranges import MEANINGS, SceneOverrides, camera_preset
 from spac.synthesis.scenes import BLOCK, SceneSettings, render_sample, species_of
 from spac.synthesis.workers import RenderPool
+
+if TYPE_CHECKING:
+    from spac.animals.rigs import AnimalFile
 
 MAX_COUNT = 5_000_000
 PAINTED_SHARD_ROWS = 32  # painting is slow, so a stopped run should lose little
@@ -63,7 +66,7 @@ def generate(
         species: Built-in names, such as "zebra", or species files.
         count: Pictures in all, shared evenly among the species and the animals.
         out: A new or empty folder, or that of the same run.
-        animal: Rigged glTF or GLB files.
+        animal: Rigged glTF files, or plain standing meshes (GLB, OBJ, PLY or STL).
         seed: Decides every random choice.
         workers: Rendering processes; by default one a core, up to 16.
         size: Pixels, as a side, "640x480" or (width, height).
@@ -100,7 +103,7 @@ def generate(
     keypoints = read_skeleton(skeleton := skeleton or "ap10k") if labels is None else labels.skeleton
     scene = SceneSettings(
         species=_each_once(species),
-        animals=_each_once(animal),
+        animals=tuple(map(_fitted, _each_once(animal))),
         seed=seed,
         size=parse_size(size),
         skeleton=keypoints,
@@ -114,7 +117,7 @@ def generate(
     )
     painting = StyleSettings(style=style, **options)
     spelled = {
-        "species": scene.species, "animal": scene.animals, "count": count, "seed": seed,
+        "species": scene.species, "animal": _each_once(animal), "count": count, "seed": seed,
         "size": "{}x{}".format(*scene.size), "skeleton": skeleton, "poses": poses, "prior": prior,
         "like": like and "LABELS", "backgrounds": backgrounds and BACKGROUNDS, "background_share": background_share,
         "camera": camera if preset.given else None, **own.given, "clip": clip, "frame_rate": frame_rate,
@@ -229,7 +232,13 @@ def _each_once(sources: Sources) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, listed(sources))))
 
 
-def _leave_rig_previews(animals: Sequence[str], folder: Path) -> None:
+def _fitted(path: str) -> "AnimalFile":
+    from spac.synthesis.mesh_fitting import fitted
+
+    return fitted(path)
+
+
+def _leave_rig_previews(animals: Sequence["AnimalFile"], folder: Path) -> None:
     from spac.synthesis.rig_preview import leave_preview
 
     for animal in animals:

@@ -1,33 +1,33 @@
-"""The `rig` verb: a picture of how a glTF animal is read, and a mapping file with which to correct it."""
+"""The `rig` verb: a picture of how your own animal is read, and a mapping file with which to correct it."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from spac.animals.gltf.coats import texels
-from spac.animals.gltf.skinned_mesh import even_sampler
+from spac.animals.gltf.skinned_mesh import SkinnedMesh
 from spac.animals.rigs.limbs import LimbsNotFoundError
 from spac.animals.rigs.mapping import Mapping, mapping_path, mapping_text
-from spac.animals.rigs.rig import Rig, fit_rig, open_skinned_mesh
+from spac.animals.rigs.plain.faults import require_sound
+from spac.animals.rigs.rig import AnimalFile, Rig, fit_binding, fit_rig, given_mapping, open_rig, open_skinned_mesh
 from spac.core.animal import Animal
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.images import encode_image
 from spac.core.keypoints import VISIBLE, Keypoints
-from spac.core.meshes import vertex_normals
 from spac.core.outputs import is_replaceable, require_replaceable, write_stamped
 from spac.core.pose import FLEXION, JOINT_INDEX, JOINTS, PARENTS, Pose
 from spac.core.skeleton import AP10K, OPENMONKEY, SKELETONS
 from spac.core.skinning import joint_transforms, skin
 from spac.drawing import contact_sheet, draw_keypoints
+from spac.synthesis.mesh_fitting import fit_mesh
+from spac.synthesis.mesh_preview import grid_views
+from spac.synthesis.sketches import TILE, Sketcher, project, view_from
 
 log = logging.getLogger(__name__)
 
-_TILE = 480
 _JOB = "rig"
 _STRIDE = {
     "left_shoulder": -25, "left_elbow": -45, "left_carpus": 75, "right_shoulder": 20, "left_hip": 25, "left_hock": 10,
@@ -43,12 +43,12 @@ class RigReport:
 
 
 def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
-    """Show how a glTF animal is read, in NAME.preview.png, with NAME.mapping.toml to correct it.
+    """Show how your own animal is read, in NAME.preview.png, with NAME.mapping.toml to correct it.
 
     A mapping file that is already there is used, and never overwritten. Only an unchanged preview is replaced.
 
     Args:
-        file: A skinned .glb or .gltf file.
+        file: A rigged glTF or GLB file, or a plain standing mesh: GLB, OBJ, PLY or STL.
         out: The folder for the two files; by default that of `file`.
 
     Returns:
@@ -58,25 +58,28 @@ def rig(file: str | Path, *, out: str | Path | None = None) -> RigReport:
     folder = file.parent if out is None else Path(out)
     beside, written = mapping_path(file), folder / mapping_path(file).name
     require_replaceable(_preview_path(written), _JOB)
-    model = open_skinned_mesh(file)
-    try:
-        fitted = fit_rig(model, written if written.is_file() else beside)
-    except LimbsNotFoundError as error:
-        _write_new(written, mapping_text(Mapping(), file.name, model.bone_names))
-        raise SpacError(f"{error} If this is one, name its leg bones in {written}.") from error
+    model, mapping_file = open_skinned_mesh(file), written if written.is_file() else beside
+    given = given_mapping(model, mapping_file)
+    if model.plain:
+        fitted = _fit_plain(model, given, mapping_file, written)
+    else:
+        try:
+            fitted = fit_rig(model, given, mapping_file)
+        except LimbsNotFoundError as error:
+            _write_new(written, mapping_text(Mapping(), file.name, model.bone_names))
+            raise SpacError(f"{error} If this is one, name its leg bones in {written}.") from error
     report = _write(fitted, written)
     if written.resolve() != beside.resolve():
         log.info("For corrections to apply to `spac generate`, copy %s to %s.", written, beside)
     return report
 
 
-def leave_preview(file: str | Path, folder: str | Path) -> RigReport:
+def leave_preview(file: AnimalFile, folder: str | Path) -> RigReport:
     """Record in a dataset's folder how `load_rig` reads the file. A mapping file that is already there is kept."""
-    file = Path(file)
-    fitted = fit_rig(open_skinned_mesh(file), mapping_path(file))
+    fitted = open_rig(file)
     written = Path(folder) / f"{fitted.layout.bones.model.document.title}.mapping.toml"
     if written.is_file() and written.read_bytes() != _text(fitted).encode():
-        log.warning("%s is kept but not used. To apply it, copy it to %s.", written, mapping_path(file))
+        log.warning("%s is kept but not used. To apply it, copy it to %s.", written, mapping_path(Path(file)))
     return _write(fitted, written)
 
 
@@ -87,7 +90,7 @@ def stride_pose() -> Pose:
     return Pose(angles)
 
 
-def preview_sheet(animal: Animal) -> Array:
+def posed_views(animal: Animal) -> dict[str, Array]:
     """The animal at rest and in mid-stride with its keypoints, and once with its joints."""
     rest, stride = Pose.rest(), stride_pose()
     views = {
@@ -98,32 +101,16 @@ def preview_sheet(animal: Animal) -> Array:
         "in stride, right side (orange)": (stride, -40, 15, False),
         "in stride, from behind": (stride, 130, 25, False),
     }
-    return contact_sheet([sketch(animal, *view) for view in views.values()], list(views), columns=3, tile=_TILE)
+    return {caption: sketch(animal, *view) for caption, view in views.items()}
 
 
 def bare_sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float) -> tuple[Array, Array, Array]:
-    """A plain picture that needs no OpenGL, with the pixels of its (K, 2) anchors and (J, 2) joints.
-
-    It is made of dots of skin, far ones first. At azimuth 0 we see the right side.
-    """
+    """A plain picture, with the pixels of its (K, 2) anchors and (J, 2) joints."""
     transforms = joint_transforms(animal.joints, pose)
-    view = Rotation.from_euler("yx", (azimuth, elevation), degrees=True).as_matrix()
-    vertices = skin(animal.vertices, animal.weights, transforms) @ view.T
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
-
-    def project(points: Array) -> Array:
-        return (points - (low + high) / 2)[:, :2] * (1, -1) * 0.88 * _TILE / (high - low)[:2].max() + _TILE / 2
-
-    sampler = even_sampler(vertices, animal.faces, 2 * _TILE**2)
-    points = sampler @ vertices
-    light = 0.5 + 0.5 * np.abs(vertex_normals(vertices, animal.faces) @ (0.3, 0.5, 0.81))
-    colors = texels(animal.coat.texture, sampler @ animal.coat.uv) * (sampler @ (animal.coat.colors * light[:, None]))
-    order = np.argsort(points[:, 2])
-    spots = (project(points[order]).astype(int)[:, None] + [(0, 0), (1, 0), (0, 1)]).reshape(-1, 2)
-    image = np.full((_TILE, _TILE, 3), (120, 135, 150), np.uint8)
-    image[spots[:, 1], spots[:, 0]] = colors[order].repeat(3, axis=0)
-    anchors = project(skin(animal.anchors.points, animal.anchors.weights, transforms) @ view.T)
-    return image, anchors, project(skin(animal.joints, np.eye(len(JOINTS)), transforms) @ view.T)
+    sketcher = Sketcher(skin(animal.vertices, animal.weights, transforms), animal.faces, animal.coat)
+    image, camera = sketcher.sketch(view_from(azimuth, elevation))
+    anchors = project(camera, skin(animal.anchors.points, animal.anchors.weights, transforms))
+    return image, anchors, project(camera, skin(animal.joints, np.eye(len(JOINTS)), transforms))
 
 
 def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints: bool = False) -> Array:
@@ -136,13 +123,24 @@ def sketch(animal: Animal, pose: Pose, azimuth: float, elevation: float, joints:
             cv2.circle(image, spot, 3, (255, 60, 60), cv2.FILLED, cv2.LINE_AA)
         return image
     xy = anchors[None]
-    keypoints = Keypoints(SKELETONS["both"], xy, np.full(xy.shape[:2], VISIBLE), np.array([[0, 0, _TILE, _TILE]]) * 0.6)
+    keypoints = Keypoints(SKELETONS["both"], xy, np.full(xy.shape[:2], VISIBLE), np.array([[0, 0, TILE, TILE]]) * 0.6)
     return draw_keypoints(image, keypoints.on(OPENMONKEY if animal.plan == "primate" else AP10K))
+
+
+def _fit_plain(model: SkinnedMesh, given: Mapping, mapping_file: Path, written: Path) -> Rig:
+    """A poor fit leaves a preview of its faults, and a mapping file in which its guesses are only comments."""
+    fit = fit_mesh(model, given)
+    if fit.faults:
+        guessed = fit.mapping.joints.keys() - given.joints.keys()
+        _write_new(written, mapping_text(replace(fit.mapping, plan=given.plan), model.name, None, guessed))
+        _write_preview(_preview_path(written), grid_views(fit.binding, fit.faults))
+    require_sound(model, fit.faults, f"See {_preview_path(written)}. You can place its joints in {written}.")
+    return fit_binding(fit.binding, fit.mapping, mapping_file)
 
 
 def _text(fitted: Rig) -> str:
     model = fitted.layout.bones.model
-    return mapping_text(fitted.mapping, model.name, model.bone_names)
+    return mapping_text(fitted.mapping, model.name, None if model.plain else model.bone_names)
 
 
 def _write(fitted: Rig, mapping_file: Path) -> RigReport:
@@ -152,12 +150,17 @@ def _write(fitted: Rig, mapping_file: Path) -> RigReport:
             "%s: left out %d triangles of shapes that are not part of the body.", model.name, model.helper_triangles
         )
     _write_new(mapping_file, _text(fitted))
-    preview_file = _preview_path(mapping_file)
-    if is_replaceable(preview_file, _JOB):
-        write_stamped(preview_file, encode_image(preview_sheet(fitted.animal), "PNG"), _JOB)
+    grids = grid_views(fitted.binding, []) if fitted.binding else {}
+    _write_preview(_preview_path(mapping_file), posed_views(fitted.animal) | grids)
+    return RigReport(fitted.mapping, _preview_path(mapping_file), mapping_file)
+
+
+def _write_preview(path: Path, views: dict[str, Array]) -> None:
+    if is_replaceable(path, _JOB):
+        sheet = contact_sheet(list(views.values()), list(views), columns=3, tile=TILE)
+        write_stamped(path, encode_image(sheet, "PNG"), _JOB)
     else:  # no reason to fail a finished dataset
-        log.warning("%s is kept, as it is not SPAC's own preview. Delete it to get one.", preview_file)
-    return RigReport(fitted.mapping, preview_file, mapping_file)
+        log.warning("%s is kept, as it is not SPAC's own preview. Delete it to get one.", path)
 
 
 def _preview_path(mapping_file: Path) -> Path:

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spac.animals.species import Species, load_species
 from spac.core.animal import Animal
@@ -19,6 +19,9 @@ from spac.priors.storage import WEIGHTS
 from spac.rendering.landscape import HABITATS
 from spac.synthesis.scene_ranges import SceneOverrides, several
 
+if TYPE_CHECKING:
+    from spac.animals.rigs import AnimalFile
+
 POSES = ("vae", "uniform", "legs")
 SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
 
@@ -26,7 +29,7 @@ SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
 @dataclass(frozen=True)
 class SceneSettings:
     species: tuple[str, ...] = ()  # built-in names, or paths of species files
-    animals: tuple[str, ...] = ()  # paths of rigged glTF files
+    animals: tuple["AnimalFile", ...] = ()  # each as `mesh_fitting.fitted` gives it
     count: int = 1
     seed: int = 0
     size: tuple[int, int] = (512, 512)  # width, height
@@ -46,7 +49,7 @@ class SceneSettings:
         """Refuse what could not be rendered, before any work starts."""
         _read_inputs.cache_clear()  # the files may have been edited since the last run
         if not self.species and not self.animals:
-            raise SpacError("Name at least one --species, or give a rigged --animal file.")
+            raise SpacError("Name at least one --species, or give an --animal file.")
         if self.poses not in POSES:
             raise SpacError(f"Unknown poses {self.poses!r}. Choose from {', '.join(POSES)}.")
         if self.poses == "legs" and self.prior:
@@ -125,13 +128,13 @@ def load_inputs(settings: SceneSettings) -> SceneInputs:
 
 @lru_cache(maxsize=8)
 def _read_inputs(
-    species: tuple[str, ...], animals: tuple[str, ...], backgrounds: str | None, prior: str | None
+    species: tuple[str, ...], animals: tuple["AnimalFile", ...], backgrounds: str | None, prior: str | None
 ) -> SceneInputs:
     kinds: list[Species | Animal] = [load_species(name) for name in species]
     if animals:
         from spac.animals.rigs import load_rig
 
-        kinds += [load_rig(Path(path)) for path in animals]
+        kinds += map(load_rig, animals)
     photos = tuple(find_images(Path(backgrounds))) if backgrounds else ()
     if backgrounds and not photos:
         raise SpacError(f"There are no pictures in {backgrounds} to use as backgrounds.")
@@ -142,7 +145,7 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
-def _rig_digest(path: str) -> str:
+def _rig_digest(path: "AnimalFile") -> str:
     from spac.animals.rigs import rig_digest
 
-    return rig_digest(Path(path))[:16]
+    return rig_digest(path)[:16]

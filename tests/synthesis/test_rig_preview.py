@@ -7,13 +7,14 @@ import spac
 from spac.animals.rigs import load_rig
 from spac.cli import main
 from spac.core.images import read_image
-from spac.synthesis import rig_preview
+from spac.synthesis import rig_preview, sketches
 from tests.animals.gltf.toys import Toy, chain, horse
 
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):
-    monkeypatch.setattr(rig_preview, "_TILE", 160)
+    for module in (rig_preview, sketches):
+        monkeypatch.setattr(module, "TILE", 160)
     return Toy(horse()).save(tmp_path / "toy.glb")
 
 

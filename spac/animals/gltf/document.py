@@ -1,4 +1,4 @@
-"""A glTF or GLB file: its JSON, and the arrays and pictures that the JSON points to."""
+"""A glTF or GLB file: its JSON, and the arrays and pictures that the JSON points to. Other meshes become GLB."""
 
 import base64
 import json
@@ -11,9 +11,11 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
+from spac.animals.gltf.conversion import CONVERTED, as_glb
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 
+KINDS = "glTF, GLB, OBJ, PLY or STL"
 MAX_BYTES = 512 * 2**20  # the file and those that it names, together
 MAX_ELEMENTS = 3_000_000  # in one array
 MAX_NUMBERS_READ = 300_000_000  # in all, since a small file can use one large array any number of times
@@ -57,8 +59,11 @@ class Document:
         self._buffers: dict[int, memoryview] = {}
         self._numbers_read = 0
         if not path.is_file():
-            raise SpacError(f"There is no file at {path}. Give the path of a .glb or .gltf file.")
-        text, self._embedded = self._split(self._read(path))
+            raise SpacError(f"There is no file at {path}. Give the path of a {KINDS} file.")
+        data = self._read(path)
+        if path.suffix.lower() in CONVERTED:
+            data = as_glb(path, data, self._fetch)
+        text, self._embedded = self._split(data)
         self.json: dict[str, Any] = json.loads(text)
         if not str(self.json["asset"]["version"]).startswith("2."):
             raise SpacError(f"{path.name} is not glTF 2.0. Open it in Blender and export it as glTF 2.0.")
@@ -121,7 +126,7 @@ class Document:
         if data[:4] != b"glTF":
             if b"{" not in data[:64]:
                 raise SpacError(
-                    f"{self.path.name} is not a glTF or GLB file. Open the model in Blender and export it as glTF 2.0."
+                    f"{self.path.name} is not a {KINDS} file. Open the model in Blender and export it as glTF 2.0."
                 )
             return data, memoryview(b"")
         length, text_length = struct.unpack_from("<II", data, 8)

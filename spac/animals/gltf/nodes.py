@@ -105,6 +105,7 @@ class Primitive:
     bones: Array  # (B,) nodes
     to_bones: Array  # (B, 4, 4) from the mesh's space to each bone's
     weights: sparse.csr_array  # (V, B)
+    skinned: bool
 
     def placed(self, world: Array) -> tuple[Array, Array]:
         """Vertices and outward faces, with the nodes at their (N, 4, 4) `world` matrices."""
@@ -115,7 +116,10 @@ class Primitive:
 
 
 def read_primitives(document: Document, nodes: Nodes) -> list[Primitive]:
-    """Skinned primitives, and rigid ones that hang from a bone (eyes, horns, or helper shapes)."""
+    """Skinned primitives, and rigid ones that hang from a bone (eyes, horns, or helper shapes).
+
+    In a file with no skin, every primitive is rigid and hangs from its own node.
+    """
     shown = list(islice(_primitives(document, nodes), MAX_PRIMITIVES + 1))
     if len(shown) > MAX_PRIMITIVES:
         raise SpacError(
@@ -125,18 +129,11 @@ def read_primitives(document: Document, nodes: Nodes) -> list[Primitive]:
     drawn = [(node, primitive) for node, primitive in shown if _face_count(document, primitive)]
     skins = {node: document.json["nodes"][node].get("skin") for node, _ in drawn}
     skinned = [(node, part) for node, part in drawn if skins[node] is not None and "JOINTS_0" in part["attributes"]]
-    if not skinned:
-        fault = (
-            "moves only by morph targets (shape keys)"
-            if any("targets" in part for _, part in drawn)
-            else "is not rigged"
-        )
-        raise SpacError(
-            f"{document.path.name} {fault}: it has no mesh with bones and skin weights. "
-            "Choose a model described as rigged, or export it again with its armature and skinning."
-        )
+    if not drawn:
+        raise SpacError(f"{document.path.name} has no faces. SPAC needs a mesh, not a cloud of points.")
     bones = {bone for skin in {skins[node] for node, _ in skinned} for bone in document.json["skins"][skin]["joints"]}
     rigid = [(node, part) for node, part in drawn if skins[node] is None and not bones.isdisjoint(nodes.lineage(node))]
+    rigid = rigid if skinned else drawn
     triangles = sum(_face_count(document, part) for _, part in skinned + rigid)
     for count, limit, what in ((triangles, MAX_TRIANGLES, "triangles"), (len(bones), MAX_BONES, "bones")):
         if count > limit:
@@ -145,11 +142,13 @@ def read_primitives(document: Document, nodes: Nodes) -> list[Primitive]:
             )
     pieces = [_skinned_piece(document, node, part) for node, part in skinned]
     for node, part in rigid:
-        bone = next(above for above in nodes.lineage(node) if above in bones)
+        bone = next((above for above in nodes.lineage(node) if above in bones), node)
         rows, points, faces = _shape(document, node, part)
         to_bone = np.linalg.pinv(nodes.world[bone]) @ nodes.world[node]
         weights = sparse.csr_array(np.ones((len(rows), 1)))
-        pieces.append(Primitive(node, part, rows, points, faces, np.array([bone]), to_bone[None], weights))
+        pieces.append(
+            Primitive(node, part, rows, points, faces, np.array([bone]), to_bone[None], weights, skinned=False)
+        )
     return pieces
 
 
@@ -232,4 +231,4 @@ def _skinned_piece(document: Document, node: int, primitive: dict[str, Any]) -> 
     to_bones = np.tile(np.eye(4), (len(bones), 1, 1))
     if "inverseBindMatrices" in skin:
         to_bones[:] = document.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4)[: len(bones)].transpose(0, 2, 1)
-    return Primitive(node, primitive, rows, points, faces, bones, to_bones, weights)
+    return Primitive(node, primitive, rows, points, faces, bones, to_bones, weights, skinned=True)

@@ -1,6 +1,6 @@
 """The body in a file: its skin, the bones that carry it, and the animations that move them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from spac.animals.gltf.document import Document
 from spac.animals.gltf.nodes import STILL, Nodes, Primitive, bind_pose, local_transform, read_nodes, read_primitives
 from spac.core.arrays import Array
-from spac.core.meshes import face_areas
+from spac.core.meshes import distances, face_areas
 
 SAMPLES = 6000
 
@@ -39,6 +39,11 @@ class SkinnedMesh:
     def name(self) -> str:
         return self.document.path.name
 
+    @property
+    def plain(self) -> bool:
+        """Whether the file has no rig."""
+        return not self.pieces[0].skinned
+
     @cached_property
     def bone_names(self) -> list[str]:
         return [self.nodes.names[bone] for bone in self.bones]
@@ -59,11 +64,17 @@ class SkinnedMesh:
     def sample_weights(self) -> Array:
         return (self.sampler @ self.weights).toarray()
 
+    def only(self, chosen: Array) -> "SkinnedMesh":
+        """The faces where (F,) `chosen` is true."""
+        rows, faces = np.unique(self.faces[chosen], return_inverse=True)
+        cut = {name: getattr(self, name)[rows] for name in ("kept", "vertices", "weights", "islands")}
+        return replace(self, faces=faces.reshape(-1, 3), **cut)
+
 
 def read_skinned_mesh(document: Document) -> SkinnedMesh:
     nodes = read_nodes(document)
     pieces = read_primitives(document, nodes)
-    world = bind_pose(pieces, nodes)
+    world = bind_pose(pieces, nodes) if pieces[0].skinned else nodes.world
     shapes = [piece.placed(world) for piece in pieces]
     starts = np.cumsum([0, *(len(piece.rows) for piece in pieces)])
     vertices = np.vstack([points for points, _ in shapes])
@@ -72,7 +83,7 @@ def read_skinned_mesh(document: Document) -> SkinnedMesh:
         raise ValueError("its mesh has no area")
     weights = sparse.vstack([piece.weights @ _selector(piece.bones, len(world)) for piece in pieces], "csr")
     islands = _components(welded_edges(vertices, faces), len(vertices))
-    faces_kept = faces[_is_body(vertices, faces, weights, islands)[faces[:, 0]]]
+    faces_kept = faces[_is_body(vertices, faces, weights, islands, pieces[0].skinned)[faces[:, 0]]]
     kept, renumbered = np.unique(faces_kept, return_inverse=True)
     bones = np.flatnonzero(weights[kept].max(axis=0).toarray().ravel() > 0)
     middle = vertices[kept].mean(axis=0)
@@ -92,12 +103,17 @@ def _selector(columns: Array, width: int) -> sparse.csr_array:
 
 def even_sampler(vertices: Array, faces: Array, count: int = SAMPLES) -> sparse.csr_array:
     """(count, V): turns values at the vertices into values at points spread evenly over the faces."""
-    running = np.cumsum(face_areas(vertices, faces))
-    chosen = np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
     shares = np.random.default_rng(0).dirichlet(np.ones(3), count)
     return sparse.csr_array(
-        (shares.ravel(), (np.arange(count).repeat(3), faces[chosen].ravel())), (count, len(vertices))
+        (shares.ravel(), (np.arange(count).repeat(3), sampled_faces(vertices, faces, count).ravel())),
+        (count, len(vertices)),
     )
+
+
+def sampled_faces(vertices: Array, faces: Array, count: int) -> Array:
+    """(count, 3): the face on which each of `even_sampler`'s points lies."""
+    running = np.cumsum(face_areas(vertices, faces))
+    return faces[np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])]
 
 
 def _components(pairs: Array, count: int) -> Array:
@@ -111,7 +127,13 @@ def welded_edges(vertices: Array, faces: Array) -> Array:
     return np.vstack([faces[:, :2], faces[:, 1:], faces[:, ::2], np.column_stack([np.arange(len(spot)), first[spot]])])
 
 
-def _is_body(vertices: Array, faces: Array, weights: sparse.csr_array, islands: Array) -> Array:
+def skin_graph(model: SkinnedMesh) -> sparse.csr_array:
+    """(V, V) lengths of the edges, for measuring along the skin."""
+    edges = np.unique(welded_edges(model.vertices, model.faces), axis=0)
+    return sparse.csr_array((distances(*model.vertices[edges.T]) + 1e-9, tuple(edges.T)), (len(model.vertices),) * 2)
+
+
+def _is_body(vertices: Array, faces: Array, weights: sparse.csr_array, islands: Array, rigged: bool) -> Array:
     """(V,) false on floors, plinths and control shapes: patches that touch nothing, or are rigid and vast."""
     count = islands.max() + 1
     members = _selector(islands, count).T
@@ -123,8 +145,10 @@ def _is_body(vertices: Array, faces: Array, weights: sparse.csr_array, islands: 
     body = np.percentile(np.linalg.norm(vertices - np.median(vertices, axis=0), axis=1), 85)
     candidate = np.ones(count, bool)
     for island in np.flatnonzero(rigid & (radii > 0.7 * body) & (sizes < 0.25 * len(vertices))):
-        thickness, _, width = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(vertices[islands == island].T))))
-        candidate[island] = radii[island] < 1.6 * body and thickness > 0.12 * width
+        thickness, width, length = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(vertices[islands == island].T))))
+        # With no rig every patch is rigid, even a leg or a tail, so only its flatness tells a floor.
+        bulky = thickness > 0.12 * length and radii[island] < 1.6 * body
+        candidate[island] = bulky if rigged else thickness > 0.12 * width
 
     faces = faces[candidate[islands[faces[:, 0]]]]
     sampler = even_sampler(vertices, faces)

@@ -1,5 +1,6 @@
 """How a mesh's bones lie in its flesh, and which way it faces once its four limbs are known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +39,25 @@ class Tree:
         return inside
 
 
+def mirror_plane(points: Array, hints: Iterable[Array]) -> tuple[Array, float]:
+    """The normal and offset of the plane about which the skin is most nearly symmetric. `hints` are normals to try."""
+    search, probes, middle = KDTree(points), points[::12], points.mean(axis=0)
+    fits = []
+    for normal in (*np.linalg.eigh(np.cov(points.T))[1].T, *hints):
+        offset = middle @ normal
+        for _ in range(6):
+            gaps, nearest = search.query(probes - 2 * np.outer(probes @ normal - offset, normal))
+            # A turned head or a raised leg has no mirror image, and must not pull the plane.
+            close = gaps <= np.percentile(gaps, 70)
+            ours, theirs = probes[close], points[nearest[close]]
+            spans = ours - theirs
+            normal = unit(np.sign(spans @ normal) @ spans)
+            offset = np.mean((ours + theirs) @ normal) / 2
+        if normal.any():
+            fits.append((np.sqrt(gaps).mean(), normal, float(offset)))
+    return min(fits, key=lambda fit: fit[0])[1:]
+
+
 class Bones:
     """Measures of each bone's skin, and a tree that follows the flesh.
 
@@ -57,27 +77,10 @@ class Bones:
 
     @cached_property
     def mirror(self) -> tuple[Array, float]:
-        """The normal and offset of the plane about which the skin is most nearly symmetric."""
-        points = self.model.samples
-        search, probes, middle = KDTree(points), points[::12], points.mean(axis=0)
-        normals = list(np.linalg.eigh(np.cov(points.T))[1].T)
         largest = np.argsort(-self.areas)[:24]
         likeness = np.abs(np.diff(np.log(self.areas[largest])))
-        normals += [unit(self.centres[largest[at]] - self.centres[largest[at + 1]]) for at in np.argsort(likeness)[:4]]
-        fits = []
-        for normal in normals:
-            offset = middle @ normal
-            for _ in range(6):
-                gaps, nearest = search.query(probes - 2 * np.outer(probes @ normal - offset, normal))
-                # A turned head or a raised leg has no mirror image, and must not pull the plane.
-                close = gaps <= np.percentile(gaps, 70)
-                ours, theirs = probes[close], points[nearest[close]]
-                spans = ours - theirs
-                normal = unit(np.sign(spans @ normal) @ spans)
-                offset = np.mean((ours + theirs) @ normal) / 2
-            if normal.any():
-                fits.append((np.sqrt(gaps).mean(), normal, float(offset)))
-        return min(fits, key=lambda fit: fit[0])[1:]
+        hints = [unit(self.centres[largest[at]] - self.centres[largest[at + 1]]) for at in np.argsort(likeness)[:4]]
+        return mirror_plane(self.model.samples, hints)
 
     @cached_property
     def sides(self) -> Array:

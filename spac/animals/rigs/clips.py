@@ -10,7 +10,7 @@ from spac.animals.gltf.document import reporting_damage
 from spac.animals.gltf.skinned_mesh import sample_animation
 from spac.animals.rigs.bones import LIMBS
 from spac.animals.rigs.mapping import mapping_path
-from spac.animals.rigs.rig import Rig, fit_rig, open_skinned_mesh
+from spac.animals.rigs.rig import Rig, fit_rig, given_mapping, open_skinned_mesh
 from spac.animals.rigs.stance import relative_turns
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
@@ -36,10 +36,12 @@ def load_clips(path: str | Path) -> tuple[str, dict[str, Array]]:
     """
     path = Path(path)
     model = open_skinned_mesh(path)
+    if model.plain:
+        raise SpacError(f"{path.name} is not rigged, and a prior is learned from the animations of bones.")
     animations = model.document.all("animations")
     if not 0 < len(animations) <= MAX_CLIPS:
         raise SpacError(f"{path.name} has {len(animations):,} animations, and a prior needs from 1 to {MAX_CLIPS:,}.")
-    rig = fit_rig(model, mapping_path(path))
+    rig = fit_rig(model, given_mapping(model, mapping_path(path)), mapping_path(path))
     tracker = _Tracker(rig)
     clips: dict[str, Array] = {}
     for number, animation in enumerate(animations, 1):

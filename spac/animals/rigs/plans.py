@@ -30,8 +30,12 @@ _KINDS = (
 def guess_plan(layout: Layout) -> str:
     if layout.upright:
         return "primate"
-    named = _named_kind(layout.bones.model)
-    return named[0] if named else _shaped_plan(layout)
+    return named_plan(layout.bones.model) or _shaped_plan(layout)
+
+
+def named_plan(model: SkinnedMesh) -> str | None:
+    named = _named_kind(model)
+    return named[0] if named else None
 
 
 def guess_height(model: SkinnedMesh, plan: str, as_filed: float) -> float:

@@ -1,7 +1,7 @@
-"""A rigged glTF animal, from its file to an `Animal`."""
+"""A user's own animal, from its file to an `Animal`."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,19 @@ from spac.animals.rigs.face import find_face
 from spac.animals.rigs.joints import choose_bones, place_joints
 from spac.animals.rigs.landmarks import Surface, belly_and_back, find_anchors
 from spac.animals.rigs.limbs import find_limbs
-from spac.animals.rigs.mapping import KEYPOINTS, MAPPED_JOINTS, Mapping, mapping_path, read_mapping
+from spac.animals.rigs.mapping import (
+    EYES,
+    GRID,
+    KEYPOINTS,
+    MAPPED_JOINTS,
+    Mapping,
+    mapping_path,
+    mapping_text,
+    read_mapping,
+)
+from spac.animals.rigs.plain.binding import Binding, bind
+from spac.animals.rigs.plain.faults import find_faults, require_sound
+from spac.animals.rigs.plain.standing import stand, standing_motion
 from spac.animals.rigs.plans import guess_height, guess_plan
 from spac.animals.rigs.skin_weights import fold_weights
 from spac.animals.rigs.stance import stand_square
@@ -25,6 +37,8 @@ from spac.core.meshes import distances
 from spac.core.pose import JOINT_INDEX, NECK, TAIL
 from spac.core.skeleton import canonical_name
 
+_DUN = (0.62, 0.52, 0.4)  # for a mesh with no colours
+
 
 @dataclass(frozen=True, eq=False)
 class Rig:
@@ -34,19 +48,49 @@ class Rig:
     mapping: Mapping  # with everything filled in
     layout: Layout
     chosen: dict[str, int]  # the bone at each joint that has one
+    binding: Binding | None = None  # of a plain mesh
 
 
-def load_rig(path: str | Path) -> Animal:
-    """The animal in a skinned glTF or GLB file, corrected by the mapping file beside it if there is one."""
-    return _smoothed(fit_rig(open_skinned_mesh(Path(path)), mapping_path(Path(path))).animal)
+@dataclass(frozen=True)
+class FittedMesh:
+    """The path of a plain mesh, with its whole mapping. Finding that takes torch, which render workers do not have."""
+
+    path: str
+    mapping: Mapping = field(hash=False)
+
+    def __fspath__(self) -> str:
+        return self.path
 
 
-def rig_digest(path: str | Path) -> str:
-    """A SHA-256 of all that `load_rig` reads: the model, its buffers and textures, and its mapping file."""
-    model, mapping = open_skinned_mesh(Path(path)), mapping_path(Path(path))
-    with reporting_damage(Path(path)):
+AnimalFile = str | Path | FittedMesh
+
+
+def load_rig(file: AnimalFile) -> Animal:
+    """The animal in a file, corrected by the mapping file beside it if there is one."""
+    return _smoothed(open_rig(file).animal)
+
+
+def open_rig(file: AnimalFile) -> Rig:
+    model, mapping_file = open_skinned_mesh(Path(file)), mapping_path(Path(file))
+    given = file.mapping if isinstance(file, FittedMesh) else given_mapping(model, mapping_file)
+    if not model.plain:
+        return fit_rig(model, given, mapping_file)
+    if not given.places_bones:
+        raise SpacError(f"{model.name} has no rig, and its joints are not known. Run `spac rig` on it first.")
+    binding = bind(*stand(model, standing_motion(model, given)), given)
+    require_sound(model, find_faults(binding))
+    return fit_binding(binding, given, mapping_file)
+
+
+def rig_digest(file: AnimalFile) -> str:
+    """A SHA-256 of all that `load_rig` reads: the model, its buffers and textures, and its mapping."""
+    model, mapping_file = open_skinned_mesh(Path(file)), mapping_path(Path(file))
+    with reporting_damage(Path(file)):
         read_coat(model)
-    contents = [*model.document.files.values(), mapping.read_bytes() if mapping.is_file() else b""]
+    mapping = mapping_file.read_bytes() if mapping_file.is_file() else b""
+    if isinstance(file, FittedMesh):
+        mapping = mapping_text(file.mapping, "", None).encode()
+    contents = [*model.document.files.values(), mapping]
     return hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in contents)).hexdigest()
 
 
@@ -55,9 +99,13 @@ def open_skinned_mesh(path: Path) -> SkinnedMesh:
         return read_skinned_mesh(Document(path))
 
 
-def fit_rig(model: SkinnedMesh, mapping_file: Path) -> Rig:
-    """Fit our joints to a model. What the mapping file says, if it exists, overrides what is found."""
-    given = read_mapping(mapping_file, model.bone_names) if mapping_file.is_file() else Mapping()
+def given_mapping(model: SkinnedMesh, mapping_file: Path) -> Mapping:
+    bone_names = None if model.plain else model.bone_names
+    return read_mapping(mapping_file, bone_names) if mapping_file.is_file() else Mapping()
+
+
+def fit_rig(model: SkinnedMesh, given: Mapping, mapping_file: Path) -> Rig:
+    """Fit our joints to a model's bones. What is `given`, from the mapping file, overrides what is found."""
     try:
         with np.errstate(divide="raise", invalid="raise"):
             return _fit(model, given, mapping_file)
@@ -65,12 +113,26 @@ def fit_rig(model: SkinnedMesh, mapping_file: Path) -> Rig:
         raise
     except (ValueError, LookupError, FloatingPointError) as error:
         advice = f"Check the bones in {mapping_file}" if given.bones else "Export it standing, with its bones inside it"
+        advice = f"Check the joints in {mapping_file}" if model.plain else advice
         raise SpacError(f"Cannot fit a four-limbed body to {model.name} ({error}). {advice}.") from error
+
+
+def fit_binding(binding: Binding, given: Mapping, mapping_file: Path) -> Rig:
+    """With bones at its joints, a plain mesh is read as any rig is."""
+    model = binding.boned()
+    bones = {joint: joint if joint in model.bone_names else "" for joint in MAPPED_JOINTS}
+    rig = fit_rig(model, replace(given, bones=bones), mapping_file)
+    coat = rig.animal.coat
+    if coat.colors.min() > 0.99 and coat.texture.min() == 255:  # pure white would show no shape in the sun
+        rig = replace(rig, animal=replace(rig.animal, coat=replace(coat, colors=coat.colors * _DUN)))
+    return replace(rig, mapping=replace(rig.mapping, bones={}), binding=binding)
 
 
 def _fit(model: SkinnedMesh, given: Mapping, mapping_file: Path) -> Rig:
     layout, plan, chosen = _settle_bones(Bones(model), given, mapping_file)
     joints, ends = place_joints(layout, plan, chosen)
+    if "nose" in given.joints:  # a surer sign of where the head points
+        ends["head"] = layout.turned(np.array(given.joints["nose"]) / GRID)
     weights = fold_weights(layout, chosen, joints, ends)
     vertices, joints = stand_square(layout, plan, joints, ends, weights)
     with reporting_damage(model.document.path):
@@ -79,9 +141,12 @@ def _fit(model: SkinnedMesh, given: Mapping, mapping_file: Path) -> Rig:
     sampler = even_sampler(vertices, model.faces[solid], 20_000)
     surface = Surface(sampler @ vertices, sampler @ weights)
     belly, back = belly_and_back(surface, joints)
-    height = given.height or guess_height(model, plan, back / model.from_file[0, 0])
+    height = given.height or guess_height(model, plan, back / np.linalg.norm(model.from_file[0, :3]))
     scale = height / back
     face = find_face(layout.bones, plan, vertices, weights, joints, coat)
+    seen = {name: np.array(given.joints[name]) / GRID for name in ("nose", *EYES) if name in given.joints}
+    on_skin = {name: surface.points[distances(sampler @ model.vertices, at).argmin()] for name, at in seen.items()}
+    face = replace(face, **on_skin)
     anchors = find_anchors(surface, plan, joints, face, has_tail=not chosen.keys().isdisjoint(TAIL))
     # A neck that is short for its body cannot turn far.
     neck = distances(joints[JOINT_INDEX["head"]], anchors.points[KEYPOINTS.index("neck")]) / (back - belly)
@@ -93,7 +158,7 @@ def _fit(model: SkinnedMesh, given: Mapping, mapping_file: Path) -> Rig:
     faces = _outward(vertices, model.faces[solid])
     animal = Animal(species, plan, vertices * scale, faces, joints * scale, weights, coat, anchors, mobility)
     names = {joint: model.bone_names[chosen[joint]] if joint in chosen else "" for joint in MAPPED_JOINTS}
-    return Rig(animal, Mapping(species, plan, height, names, given.nudges), layout, chosen)
+    return Rig(animal, replace(given, species=species, plan=plan, height=height, bones=names), layout, chosen)
 
 
 def _settle_bones(bones: Bones, given: Mapping, mapping_file: Path) -> tuple[Layout, str, dict[str, int]]:

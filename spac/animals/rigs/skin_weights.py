@@ -1,11 +1,10 @@
 """A rig's skin weights, folded onto our joints."""
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from spac.animals.gltf.skinned_mesh import welded_edges
+from spac.animals.gltf.skinned_mesh import skin_graph
 from spac.animals.rigs.bones import LIMBS, Layout
 from spac.core.arrays import Array
 from spac.core.meshes import distances, smoothstep, unit
@@ -50,9 +49,7 @@ def fold_weights(layout: Layout, chosen: dict[str, int], joints: Array, ends: di
 def _skull(layout: Layout) -> Array:
     """From 0 to 1 as skin lies nearer the crown than the chest, measured along it, so that a low chin counts."""
     vertices, rise = layout.vertices, layout.above_shoulders
-    edges = np.unique(welded_edges(vertices, layout.bones.model.faces), axis=0)
-    lengths = distances(*vertices[edges.T]) + 1e-9
-    graph = sparse.csr_array((lengths, tuple(edges.T)), (len(vertices), len(vertices)))
+    graph = skin_graph(layout.bones.model)
     seeds = (rise >= min(0.45, rise.max()), rise <= max(-0.3, rise.min()))
     along = np.array([dijkstra(graph, False, np.flatnonzero(seed), min_only=True) for seed in seeds])
     straight = np.array([KDTree(vertices[seed]).query(vertices)[0] for seed in seeds])

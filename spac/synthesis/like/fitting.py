@@ -126,8 +126,9 @@ def _with_nearest_body(scene: SceneSettings, photos: Photos, starter: PoseModel,
         renders = list(pool.map(partial(render_sample, lineup), range(lineup.count)))
         features = starter.features([one.image for one in renders], [one.keypoints.boxes for one in renders])
         best = _nearest_group(features.reshape(len(sources), _PROBES_A_SPECIES, -1), photos.features.mean(axis=0))
-    is_rig = best >= len(scene.species)
-    return replace(scene, species=(sources[best],) * (not is_rig), animals=(sources[best],) * is_rig)
+    if best < len(scene.species):
+        return replace(scene, species=(scene.species[best],), animals=())
+    return replace(scene, species=(), animals=(scene.animals[best - len(scene.species)],))
 
 
 def _nearest_group(groups: Array, point: Array) -> int:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from spac.animals.gltf import coats, document, nodes
 from spac.animals.gltf.document import Document
-from spac.animals.rigs import load_rig, rig_digest
+from spac.animals.rigs import load_clips, load_rig, rig_digest
 from spac.core.errors import SpacError
 from tests.animals.gltf.toys import Toy, horse
 
@@ -67,13 +67,12 @@ def test_a_missing_buffer_is_named(toy, tmp_path):
         load_rig(toy.save(tmp_path / "toy.gltf", "toy.bin"))
 
 
-def test_unrigged_and_morph_only_files_are_told_apart(toy, tmp_path):
+def test_a_plain_mesh_needs_fitting_first_and_gives_no_prior(toy, tmp_path):
     del toy.json["nodes"][-1]["skin"]
+    with pytest.raises(SpacError, match="has no rig, and its joints are not known"):
+        load_rig(toy.save(tmp_path / "toy.glb"))
     with pytest.raises(SpacError, match="is not rigged"):
-        load_rig(toy.save(tmp_path / "toy.glb"))
-    toy.json["meshes"][0]["primitives"][0]["targets"] = [{"POSITION": 1}]
-    with pytest.raises(SpacError, match="only by morph targets"):
-        load_rig(toy.save(tmp_path / "toy.glb"))
+        load_clips(tmp_path / "toy.glb")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_an_extension_that_we_cannot_read_is_named(toy, tmp_path, extension, wor
 @pytest.mark.parametrize("content", [b"", b"Kaydara FBX Binary  \0", b"version https://git-lfs.github.com/spec/v1"])
 def test_other_kinds_of_file_are_refused(tmp_path, content):
     (tmp_path / "toy.glb").write_bytes(content)
-    with pytest.raises(SpacError, match="not a glTF or GLB file"):
+    with pytest.raises(SpacError, match="not a glTF, GLB, OBJ, PLY or STL file"):
         load_rig(tmp_path / "toy.glb")
 
 

@@ -1,0 +1,161 @@
+"""A plain mesh's plan and joints, from keypoints that a model saw on it, drawn to the middle of its flesh."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spac.animals.anchors import LEG_PLACES
+from spac.animals.rigs.mapping import CHAINS, EYES
+from spac.animals.rigs.plain.flesh import Flesh
+from spac.animals.rigs.plain.standing import moved
+from spac.core.arrays import Array
+from spac.core.meshes import across, distances, unit
+from spac.core.pose import SIDES
+
+_LEGS = {"front": ("shoulder_joint", CHAINS[:2]), "hind": ("hip_joint", CHAINS[2:4])}
+_NECK_PLACE = 0.2  # how far the neck's keypoint is from its root toward the head
+_LEAST_AGREEMENT = 0.35
+_TAIL_REMOTENESS = 2.5  # a tip that is no more remote than this from the body is only the rump
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """Keypoints by name."""
+
+    points: dict[str, Array]
+    agreement: dict[str, float]  # the share of the views that put it there
+
+    def moved(self, motion: Array) -> "Sighting":
+        """After a (4, 4) motion onto the animal's own axes, where the left one of a pair is the one with less z."""
+        at, agreement = {name: moved(motion, point) for name, point in self.points.items()}, dict(self.agreement)
+        for left, right in ((name, name.replace("left_", "right_")) for name in at if name.startswith("left_")):
+            if at[left][2] > at[right][2]:
+                at[left], at[right] = at[right], at[left]
+                agreement[left], agreement[right] = agreement[right], agreement[left]
+        return Sighting(at, agreement)
+
+    def pair(self, name: str) -> Array:
+        return np.array([self.points[f"{side}_{name}"] for side in SIDES])
+
+    def trust(self, name: str) -> Array:
+        """Weights for a pair. When views cannot tell two points apart, one of them is left to chance."""
+        weights = np.array([self.agreement[f"{side}_{name}"] for side in SIDES]) ** 4 + 1e-9
+        return weights / weights.sum()
+
+    def middle(self, name: str) -> Array:
+        return self.trust(name) @ self.pair(name) * (1, 1, 0) + self.pair(name).mean(axis=0) * (0, 0, 1)
+
+
+def seen_axes(seen: Sighting, rough: Array) -> Array:
+    """Forward, up and right as rows, from `rough` axes whose up may be tilted and whose forward may be backward."""
+    fore, hind = seen.pair("front_paw"), seen.pair("back_paw")
+    trunk = seen.points["withers"] + seen.points["neck"] - seen.points["root_of_tail"] - seen.points["hip"]
+    up = across(seen.points["mid_back"] - (fore + hind).mean(axis=0) / 2, unit(trunk))
+    # The mirror plane is more exact than the keypoints, if they bear it out.
+    right = np.cross(unit(trunk), up)
+    right = rough[2] * np.sign(rough[2] @ right) if abs(rough[2] @ right) > 0.95 else right
+    forward = across(fore[(fore @ up).argmin()] - hind[(hind @ up).argmin()], right)
+    return np.array([forward, np.cross(right, forward), right])
+
+
+def seen_plan(seen: Sighting) -> str:
+    """On a primate the shoulder and hip are labelled at the true joints. Paws reach forward, and muzzles are short."""
+
+    def length(start: str, end: str) -> float:
+        return float(distances(seen.middle(start)[:2], seen.middle(end)[:2])) + 1e-9
+
+    legs = (("shoulder", "wrist", "front_paw"), ("hip", "ankle", "back_paw"))
+    if np.mean([length(top, f"{top}_joint") / length(f"{top}_joint", paw) for top, _, paw in legs]) < 0.13:
+        return "primate"
+    feet = np.mean([(seen.middle(paw) - seen.middle(joint))[0] / length(top, paw) for top, joint, paw in legs])
+    eye, ear = (distances(seen.middle(name), seen.points["nose"]) + 1e-9 for name in ("eye", "ear"))
+    return "pawed" if (feet - 0.065) / 0.05 + (0.61 - eye / ear) / 0.1 > 0 else "hoofed"
+
+
+def doubtful_points(seen: Sighting) -> list[str]:
+    """Those that rest on keypoints about which the views disagree."""
+    grounds = [(f"{side}_{paw}",) for paw in ("front_paw", "back_paw") for side in SIDES] + [("nose", "neck")]
+    return [
+        point
+        for chain, names in zip(CHAINS, grounds, strict=False)
+        if min(seen.agreement[name] for name in names) < _LEAST_AGREEMENT
+        for point in chain
+    ]
+
+
+def place_points(flesh: Flesh, seen: Sighting, plan: str) -> dict[str, Array]:
+    """Each point of `CHAINS`, and the eyes if they were seen."""
+    hips, shoulders = seen.middle("hip_joint"), seen.middle("shoulder_joint")
+    centre = flesh.deepest((hips + shoulders) / 2, 0.3 * distances(hips, shoulders))
+    [nose] = flesh.inside(seen.points["nose"][None])
+    *legs, spine = flesh.routes(centre, np.vstack([seen.pair("front_paw"), seen.pair("back_paw"), nose]))
+    at = _legs(flesh, seen, plan, "front", legs[:2]) | _legs(flesh, seen, plan, "hind", legs[2:])
+    head = _nearest_on(spine, (seen.middle("ear") + seen.points["throat"]) / 2)
+    neck = _nearest_on(spine, head + (seen.points["neck"] - head) / (1 - _NECK_PLACE))
+    at |= {"neck": neck, "head": head, "nose": nose} | seen_eyes(flesh, seen, nose - head)
+    body = np.vstack([np.linspace(flesh.points[centre], hips), *legs[2:]])
+    return at | dict(zip(CHAINS[-1], _tail(flesh, seen, body), strict=True))
+
+
+def seen_eyes(flesh: Flesh, seen: Sighting, muzzle: Array) -> dict[str, Array]:
+    """Both, if they lie side by side at the skin. Views confuse close-set eyes, which are then left to the shape."""
+    eyes = seen.pair("eye")
+    apart = unit(eyes[1] - eyes[0])
+    level = abs(apart @ unit(muzzle)) < 0.25 and abs(apart[1]) < 0.25
+    at_skin = (flesh.radii[flesh.nearest(eyes)] + flesh.gaps(eyes)).max() < 3.5 * flesh.cell
+    agreed = min(seen.agreement[eye] for eye in EYES) >= _LEAST_AGREEMENT
+    return dict(zip(EYES, eyes, strict=True)) if level and at_skin and agreed else {}
+
+
+def _legs(flesh: Flesh, seen: Sighting, plan: str, leg: str, routes: list[Array]) -> dict[str, Array]:
+    """Keypoints have known places between the joints. Twin legs share their lengths, measured up from the paw."""
+    (top, chains), places = _LEGS[leg], LEG_PLACES[plan][leg]
+    first = int(leg == "front")  # the shoulder blade is not placed here
+    arcs = [_arcs(route) for route in routes]
+
+    def rise(name: str) -> float:
+        """Each keypoint goes to the nearer leg, since its side may be mistaken."""
+        gaps = distances(seen.pair(name)[:, None], np.vstack(routes))
+        return seen.trust(name) @ np.concatenate(arcs)[gaps.argmin(axis=1)]
+
+    below = {name: place for name, place in places.items() if place > first + 0.5}
+    rises = np.sort([rise(name) for name in below])[::-1]
+    *_, wrist, paw = below.values()
+    at: dict[str, Array] = {}
+    for chain, route, arc in zip(chains, routes, arcs, strict=True):
+        *joints, above_paw = _along(
+            route, arc, np.interp([*(first + np.arange(1, 4)), wrist], [*below.values()], rises)
+        )
+        toe = route[0] + (route[0] - above_paw) * min((first + 4 - paw) / (paw - wrist), 1)
+        if paw < first + 3:
+            joints[-1] = (route[0] + toe) / 2
+        root = np.append(seen.middle(top)[:2], (joints[0][2] + joints[1][2]) / 2)
+        at |= dict(zip(chain, flesh.inside(np.array([root, *joints, toe])), strict=True))
+    return at
+
+
+def _tail(flesh: Flesh, seen: Sighting, body: Array) -> Array:
+    """Four points, all at the root if there is no tail."""
+    root, middle = flesh.nearest(np.array([seen.points["root_of_tail"], seen.points["tail"]]))
+    remoteness = flesh.remoteness(body)
+    # The tail runs on beyond the keypoint, to the most remote flesh that is reached by way of it.
+    onward = flesh.remoteness(flesh.points[[middle]])
+    tip = np.argmax(np.where(remoteness - onward > 0.5 * remoteness[middle], remoteness - 0.5 * onward, -np.inf))
+    if remoteness[tip] < _TAIL_REMOTENESS:
+        return flesh.points[[root] * 4]
+    girth = flesh.radii[flesh.deepest(flesh.points[middle], 3 * flesh.cell)]
+    route = flesh.routes(root, flesh.points[[tip]], 1.5 * girth)[0][::-1]
+    arc = _arcs(route)
+    return _along(route, arc, np.linspace(0, arc[-1], 4))
+
+
+def _nearest_on(route: Array, point: Array) -> Array:
+    return route[distances(route, point).argmin()]
+
+
+def _arcs(route: Array) -> Array:
+    return np.cumsum([0, *distances(route[1:], route[:-1])])
+
+
+def _along(route: Array, arcs: Array, lengths: Array) -> Array:
+    return np.column_stack([np.interp(lengths, arcs, axis) for axis in route.T])
