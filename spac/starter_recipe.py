@@ -1,17 +1,22 @@
-"""The `starter` verb: how the bundled model is made, from our own renders alone."""
+"""The `starter` verb: how the bundled models are made, from our own renders alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spac.animals.species import SPECIES_NAMES
+from spac.animals.species import SPECIES_NAMES, load_species
+from spac.core.dataset import Dataset
 from spac.core.errors import SpacError
 from spac.formats import read_dataset
 from spac.models import PoseModel, load_model
 from spac.models.backbones import continue_network
-from spac.models.config import ModelConfig
+from spac.models.config import CONFIG_FILE, ModelConfig
 from spac.models.network import READOUT
 from spac.synthesis.generation import generate
 from spac.training import Recipe, train
+from spac.training.batches import CropMaker
+from spac.training.classifying import with_classifier
+from spac.training.growing import grown
 from spac.training.recipe import Augmentation
 from spac.training.report import TrainingReport
 
@@ -47,6 +52,14 @@ STAGES = (
     Stage("small-crops", replace(_FINISHING, model=ModelConfig(size=196), pace=0.7, readout_crops=128), 559, 50),
     Stage("full-crops", replace(_FINISHING, model=ModelConfig(size=280), pace=0.4, readout_crops=0), 187, 21),
 )
+BASE_RENDERS = {"more-grazers": RENDERS["grazers"]}
+_BASE = replace(_FINISHING, readout_crops=0)
+BASE_STAGES = (
+    Stage("base-small-crops", replace(_BASE, model=ModelConfig("dinov2-base", size=196), pace=0.8), 1400, 55),
+    Stage("base-full-crops", replace(_BASE, model=ModelConfig("dinov2-base", size=280), pace=0.45), 560, 45),
+)
+GROWING_CROPS = 480
+CLASSIFIED = 250  # renders of each set, to which the classifier is fitted
 FINISHED_SHARE = 0.65  # of the saved weights; the first stage's make up the rest, and keep standing animals sharp
 NOTES = (
     "It was trained only on SPAC's own renders and generated backgrounds.",
@@ -58,51 +71,102 @@ def starter(
     *,
     out: str | Path,
     init: str | Path | None = None,
+    base: bool = False,
     workers: int | None = None,
     scale: float = 1.0,
     device: str | None = None,
 ) -> TrainingReport:
-    """Render into `out` and train `out/model`. The same call resumes. `scale` multiplies renders, steps and time.
+    """Render pictures, and train the starter on them. The same call resumes.
 
-    `init` is an earlier starter, which takes the place of the first stage.
+    Args:
+        out: The folder for the renders and each stage's run. The starter is saved in its `model`.
+        init: An earlier starter, which takes the place of the first stage.
+        base: Go on to make `starter-base` from it, in `model-base`.
+        workers: Processes that render.
+        scale: Multiplies the renders, the steps and the time limits.
+        device: "cpu", "cuda" or "mps". By default the best one here.
+
+    Returns:
+        The report of the last stage, whose `out` is the folder of the last model.
     """
     if not 0 < scale <= 100:
         raise SpacError(f"--scale must be above 0 and at most 100, not {scale}.")
-    out = Path(out)
-    renders = []
-    for seed, (name, (species, count)) in enumerate(RENDERS.items()):
-        count = max(len(species), round(count * scale))
-        folder = generate(species, count=count, out=out / name, seed=seed, size=352, skeleton="full", workers=workers)
-        made = read_dataset(folder)
-        # None are held out: only photos can say how good a starter is.
-        renders.append(replace(made, records=tuple(replace(record, split=None) for record in made.records)))
-    start = init or "none"
-    for seed, stage in list(enumerate(STAGES))[bool(init) :]:
-        report = train(
-            renders,
-            out=out / stage.folder,
-            init=start,
-            steps=max(1, round(stage.steps * scale)),
-            minutes=stage.most_minutes * scale,
-            seed=seed,
-            recipe=stage.recipe,
-            device=device,
-        )
-        start = report.out
-    model = _blended(init or out / STAGES[0].folder, report.out)
-    options = " --init EARLIER_STARTER" * bool(init) + f" --scale {scale:g}" * (scale != 1)
-    model.training |= {"command": f"spac starter --out DIR{options}", "notes": NOTES}
-    (out / "model").mkdir(exist_ok=True)
-    model.save(out / "model")
-    return replace(report, out=out / "model")
+    options = " --init EARLIER_STARTER" * bool(init) + " --base" * base + f" --scale {scale:g}" * (scale != 1)
+    run = _Run(Path(out), scale, workers, device, f"spac starter --out DIR{options}")
+    renders = run.render(RENDERS, first_seed=0)
+    report = run.train(renders, init or "none", STAGES, skipped=int(bool(init)))
+    saved = run.finish("model", _blended(init or run.out / STAGES[0].folder, report.out, device), renders)
+    if base:
+        renders += run.render(BASE_RENDERS, first_seed=len(RENDERS))
+        report = run.train(renders, run.grow(saved, renders), BASE_STAGES)
+        saved = run.finish("model-base", _loaded(report.out, device), renders)
+    return replace(report, out=saved)
 
 
-def _blended(first: str | Path, finished: Path) -> PoseModel:
+@dataclass(frozen=True)
+class _Run:
+    """Each step writes one folder of `out`, and is passed over if that is finished."""
+
+    out: Path
+    scale: float
+    workers: int | None
+    device: str | None
+    command: str
+
+    def render(self, sets: dict[str, tuple[tuple[str, ...], int]], first_seed: int) -> list[Dataset]:
+        renders = []
+        for seed, (name, (species, count)) in enumerate(sets.items(), first_seed):
+            count, folder = max(len(species), round(count * self.scale)), self.out / name
+            generate(species, count=count, out=folder, seed=seed, size=352, skeleton="full", workers=self.workers)
+            made = read_dataset(folder)
+            # None are held out: only photos can say how good a starter is.
+            renders.append(replace(made, records=tuple(replace(record, split=None) for record in made.records)))
+        return renders
+
+    def train(self, renders: list[Dataset], start: str | Path, stages: Sequence[Stage], skipped: int = 0) -> TrainingReport:
+        for seed, stage in enumerate(stages[skipped:], skipped):
+            report = train(
+                renders,
+                out=self.out / stage.folder,
+                init=start,
+                steps=max(1, round(stage.steps * self.scale)),
+                minutes=stage.most_minutes * self.scale,
+                seed=seed,
+                recipe=stage.recipe,
+                device=self.device,
+            )
+            start = report.out
+        return report
+
+    def grow(self, small: Path, renders: list[Dataset]) -> Path:
+        folder, recipe = self.out / "grown", BASE_STAGES[0].recipe
+        if not (folder / CONFIG_FILE).is_file():
+            model = _loaded(small, self.device)
+            maker = CropMaker(renders, model.skeleton, recipe.model or model.config, recipe, 0, "growing")
+            grown(model, maker, max(8, round(GROWING_CROPS * self.scale))).save(folder)
+        return folder
+
+    def finish(self, name: str, model: PoseModel, renders: list[Dataset]) -> Path:
+        if not (self.out / name / CONFIG_FILE).is_file():
+            primates = [name for name in SPECIES_NAMES if load_species(name).plan == "primate"]
+            spread = (part.records[:: max(1, round(len(part) / CLASSIFIED / self.scale))] for part in renders)
+            model = with_classifier(model, [record for records in spread for record in records], primates)
+            model.training |= {"command": self.command, "notes": NOTES}
+            model.save(self.out / name)
+        return self.out / name
+
+
+def _loaded(source: str | Path, device: str | None) -> PoseModel:
+    model = load_model(source, device)
+    assert isinstance(model, PoseModel)
+    return model
+
+
+def _blended(first: str | Path, finished: Path, device: str | None) -> PoseModel:
     """The finished model, taken part of the way back to the first. Keypoints that are new keep their own readout."""
-    earlier, model = load_model(first, "cpu"), load_model(finished, "cpu")
-    assert isinstance(earlier, PoseModel) and isinstance(model, PoseModel)
+    earlier, model = _loaded(first, "cpu"), _loaded(finished, device)
     known, _ = model.skeleton.shared_with(earlier.skeleton)
-    start = continue_network(earlier.network, earlier.skeleton, model.config, model.skeleton).learned_state()
+    start = continue_network(earlier.network, earlier.skeleton, model.config, model.skeleton).to(model.device).learned_state()
     for name, tensor in model.network.learned_state().items():
         rows = known if name.startswith(READOUT) else slice(None)
         tensor[rows] = start[name][rows].lerp(tensor[rows], FINISHED_SHARE)

@@ -13,7 +13,7 @@ from spac.core.skeleton import SKELETONS
 from spac.formats import read_dataset
 from spac.inference import predict_dataset
 from spac.metrics import pck
-from spac.models import load_model
+from spac.models import ModelConfig, load_model
 from spac.synthesis.scenes import SceneOverrides, SceneSettings, render_sample
 from spac.synthesis.workers import RenderPool
 
@@ -42,11 +42,13 @@ def test_the_starter_works_on_real_zebras(starter, shared):
 
 def test_the_recipe_makes_a_model_with_its_notes_and_resumes(tmp_path, monkeypatch):
     small = {"batch_size": 2, "readout_crops": 0}
-    stages = [
-        replace(stage, recipe=replace(stage.recipe, model=replace(stage.recipe.model, size=56), **small))
-        for stage in starter_recipe.STAGES
-    ]
+    stages, base_stages = (
+        [replace(stage, recipe=replace(stage.recipe, model=ModelConfig(size=56), **small)) for stage in group]
+        for group in (starter_recipe.STAGES, starter_recipe.BASE_STAGES)
+    )
     monkeypatch.setattr(starter_recipe, "STAGES", stages)
+    monkeypatch.setattr(starter_recipe, "BASE_STAGES", base_stages[:1])
+    monkeypatch.setattr(starter_recipe, "BASE_RENDERS", {})
     monkeypatch.setattr(starter_recipe, "RENDERS", {"few": (("zebra", "macaque"), 4000)})
     report = spac.starter(out=tmp_path, workers=1, scale=0.001)
     assert spac.starter(out=tmp_path, workers=1, scale=0.001) == report
@@ -54,7 +56,8 @@ def test_the_recipe_makes_a_model_with_its_notes_and_resumes(tmp_path, monkeypat
     training = json.loads((tmp_path / "model" / "config.json").read_text())["training"]
     assert training["renders"] + report.unseen == 4 and "guided the design" in " ".join(training["notes"])
     assert training["init"] == stages[-2].folder
-    spac.starter(out=tmp_path / "again", init=tmp_path / "model", workers=1, scale=0.001)
+    spac.starter(out=tmp_path / "again", init=tmp_path / "model", base=True, workers=1, scale=0.001)
+    assert load_model(tmp_path / "again/model-base").config.classifier
     assert [(tmp_path / "again" / stage.folder).exists() for stage in stages] == [False, True, True]
     with pytest.raises(spac.SpacError, match="--scale"):
         spac.starter(out=tmp_path, scale=np.nan)

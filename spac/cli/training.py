@@ -73,6 +73,7 @@ def train(*, mirror: bool | None = None, whole_frame: bool = False, **options: A
 def starter_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="gets the renders and the model; rerun to resume")
     parser.add_argument("--init", metavar="MODEL", help="an earlier starter to finish, in place of the first stage")
+    parser.add_argument("--base", action="store_true", help="go on to make starter-base from it")
     parser.add_argument("--workers", type=int, help="rendering processes")
     parser.add_argument("--scale", type=float, help="multiplies the renders, steps and time allowed (1)")
     parser.add_argument("--device", help="cpu, cuda or mps (default: the best one here)")

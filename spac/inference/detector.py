@@ -21,6 +21,7 @@ MIN_SCORE = 0.7
 _LONGEST_ASPECT = 5 / 3
 _AVERAGED = 3  # pixels across for each one shown: enough against aliasing, and far quicker than all of a large photo
 _CPU_BATCH_PIXELS = 512**2  # larger batches take more memory and no less time
+_ENLARGED = 1.6  # a look that enlarges a picture this much is its last, as a larger one finds nothing more
 _DUPLICATE_OVERLAP = 0.7
 _DISTANT = 0.3  # an animal's longer side over the picture's shorter one
 _FAINT_SCORE = 0.01  # an animal that is too small for the first look still leaves this much
@@ -49,7 +50,7 @@ class Detector:
         """Pictures are scaled to a shorter side of `sizes[0]`, unless the detector takes one fixed size.
 
         One that shows signs of small animals beside near ones is looked at again at the next size. One that shows no
-        near animal is looked at again at the last size.
+        near animal is looked at again at the last size that adds detail.
         """
         from spac.models.detectors import DefaultDetector, TransformersDetector  # torch
 
@@ -95,8 +96,10 @@ class Detector:
 
     def _next_look(self, look: int, image: Array, found: Array, candidates: Array, thorough: bool) -> int:
         """The index of the size at which to look next, or `look` itself for none."""
-        if not _are_near(image, found).any():
-            return len(self._sizes) - 1
+        enlarged = (n for n, size in enumerate(self._sizes) if (size or 0) >= _ENLARGED * min(image.shape[:2]))
+        last = next(enlarged, len(self._sizes) - 1)
+        if look == last or not _are_near(image, found).any():
+            return last
         distant = candidates[~_are_near(image, candidates)]
         if look == 0:
             return int((distant[:, 4] > (_FAINT_SCORE if thorough else self.min_score)).any())

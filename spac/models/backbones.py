@@ -95,12 +95,13 @@ def continue_network(start: PoseNetwork, known: Skeleton | None, config: ModelCo
         state["backbone.positions"] = read_backbone(config, network.pin)[0]["backbone.positions"]
     ours, theirs = wanted.shared_with(known) if known else ([], [])
     for name, fresh in network.state_dict().items():
-        if name.startswith((READOUT, KEYPOINT_ROWS)):
+        if name.startswith((READOUT, KEYPOINT_ROWS)) and name in state:
             fresh[ours] = state[name][theirs].to(fresh.device)
             state[name] = fresh
         elif name.startswith(FAMILIARITY):  # other pictures are about to become usual
             state[name] = fresh
-    network.load(state, "The starting model", optional=set(filter(is_adapter, network.state_dict())))
+    added = {name for name in network.state_dict() if is_adapter(name) or name.startswith(CLASSIFIER)}
+    network.load(state, "The starting model", optional=added)
     return network
 
 

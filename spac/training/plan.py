@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 NO_INIT = "none"
-_FREE_WITH_INIT = {"size", "rank"}
+_FREE_WITH_INIT = {"size", "rank", "trimmed", "classifier"}
 _NO_EFFECT = {"checkpoint_seconds"}  # on the result
 _SHORTEST_ROUND = 100  # steps
 _RENDERS_READ = 32  # of each dataset: enough to tell a restyled copy, which has the same labels

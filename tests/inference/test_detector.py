@@ -53,6 +53,13 @@ def test_a_picture_with_no_near_animal_is_seen_again_larger(folder, chance):
     assert shown == [(64, 64), (96, 96)]
 
 
+def test_a_small_empty_picture_is_not_enlarged_without_end(folder):
+    detector = Detector(folder, sizes=[64, 96, 200])
+    shown = answering(detector, [[0, 0, 0.1, 0, 0.9]], [[0.5, 0.5, 0.1, 0.1]])
+    detector([np.zeros((60, 60, 3), np.uint8)])
+    assert shown == [(64, 64), (96, 96)]
+
+
 @pytest.mark.parametrize(
     ("sides", "chance", "thorough", "sizes"),
     [
