@@ -15,10 +15,8 @@ FAMILIARITY = "backbone.familiarity."
 # Each stage's channels and blocks. Three of the eight blocks are left out, for a third of the time.
 _STAGES = ((64, 1), (128, 1), (256, 2), (512, 1))
 _WIDTH = 96
-_FADING = (
-    1.5,
-    2.0,
-)  # times the distance that held-out crops reach. Another light gives up to 1.3, and other species 2.2
+# Times the distance that held-out crops reach. Another light gives up to 1.3, and other species 2.2.
+_FADING = (1.5, 2.0)
 _LEAST_TRUST = 0.05  # flat heatmaps whose peaks stay in place
 
 

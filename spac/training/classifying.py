@@ -17,9 +17,9 @@ from spac.models.pose_model import PoseModel
 
 # How far each flag counts as in view. A render hides a point behind the thinnest cover, where people still see it.
 _IN_VIEW = np.array([0, 0.4, 1])
-_PENALTY, _PRIMATE_PENALTY = 1000, 30
-_ENTROPY_SCALE = 30  # it carries over to photos better than any one feature, so it is penalised less
-_PRIMATE_WEIGHT = 0.25  # a curled cat should sooner keep its paws than a monkey lose them
+_PENALTY, _PRIMATE_PENALTY = 5000, 30
+_ENTROPY_SCALE = 60  # it carries over to photos better than any one feature, so it is penalised less
+_PRIMATE_MARGIN = 2.0  # in logits: in photos, a curled cat or a pug leans toward the primates
 _SMALLEST = 48  # pixels
 
 
@@ -47,9 +47,9 @@ def fit_classifier(model: PoseModel, local: Array, whole: Array, flags: Array, p
     for keypoint, seen in enumerate(_IN_VIEW[flags].T):
         weights, bias = _logistic(local[:, keypoint] * scale, seen, 1 - seen, _PENALTY)
         classifier.keypoint_weights[keypoint], classifier.keypoint_biases[keypoint] = weights * torch.tensor(scale), bias
-    weights, bias = _logistic(whole, _PRIMATE_WEIGHT * primate, ~primate, _PRIMATE_PENALTY)
+    weights, bias = _logistic(whole, primate, ~primate, _PRIMATE_PENALTY)
     classifier.primate_weights.copy_(weights)
-    classifier.primate_bias.fill_(bias)
+    classifier.primate_bias.fill_(bias - _PRIMATE_MARGIN)
 
 
 def _logistic(inputs: Array, yes: Array, no: Array, penalty: float) -> tuple[torch.Tensor, float]:
