@@ -123,7 +123,9 @@ class _Run:
             renders.append(replace(made, records=tuple(replace(record, split=None) for record in made.records)))
         return renders
 
-    def train(self, renders: list[Dataset], start: str | Path, stages: Sequence[Stage], skipped: int = 0) -> TrainingReport:
+    def train(
+        self, renders: list[Dataset], start: str | Path, stages: Sequence[Stage], skipped: int = 0
+    ) -> TrainingReport:
         for seed, stage in enumerate(stages[skipped:], skipped):
             report = train(
                 renders,
@@ -166,7 +168,11 @@ def _blended(first: str | Path, finished: Path, device: str | None) -> PoseModel
     """The finished model, taken part of the way back to the first. Keypoints that are new keep their own readout."""
     earlier, model = _loaded(first, "cpu"), _loaded(finished, device)
     known, _ = model.skeleton.shared_with(earlier.skeleton)
-    start = continue_network(earlier.network, earlier.skeleton, model.config, model.skeleton).to(model.device).learned_state()
+    start = (
+        continue_network(earlier.network, earlier.skeleton, model.config, model.skeleton)
+        .to(model.device)
+        .learned_state()
+    )
     for name, tensor in model.network.learned_state().items():
         rows = known if name.startswith(READOUT) else slice(None)
         tensor[rows] = start[name][rows].lerp(tensor[rows], FINISHED_SHARE)

@@ -28,7 +28,9 @@ def with_classifier(model: PoseModel, renders: Sequence[Record], primates: Colle
     config = replace(model.config, trimmed=True, classifier=True)
     network = continue_network(model.network, model.skeleton, config, model.skeleton).to(model.device)
     model = replace(model, network=network)
-    renders = [one.take(np.flatnonzero(one.keypoints.boxes[:, 2:].max(axis=1) >= _SMALLEST).tolist()) for one in renders]
+    renders = [
+        one.take(np.flatnonzero(one.keypoints.boxes[:, 2:].max(axis=1) >= _SMALLEST).tolist()) for one in renders
+    ]
     looks = [
         (look.local.cpu().numpy(), look.whole.cpu().numpy())
         for one in tqdm(renders, desc="Classifying", leave=False, disable=None)
@@ -46,7 +48,10 @@ def fit_classifier(model: PoseModel, local: Array, whole: Array, flags: Array, p
     assert classifier is not None
     for keypoint, seen in enumerate(_IN_VIEW[flags].T):
         weights, bias = _logistic(local[:, keypoint] * scale, seen, 1 - seen, _PENALTY)
-        classifier.keypoint_weights[keypoint], classifier.keypoint_biases[keypoint] = weights * torch.tensor(scale), bias
+        classifier.keypoint_weights[keypoint], classifier.keypoint_biases[keypoint] = (
+            weights * torch.tensor(scale),
+            bias,
+        )
     weights, bias = _logistic(whole, primate, ~primate, _PRIMATE_PENALTY)
     classifier.primate_weights.copy_(weights)
     classifier.primate_bias.fill_(bias - _PRIMATE_MARGIN)
