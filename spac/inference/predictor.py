@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from spac.core.arrays import Array
@@ -123,7 +124,7 @@ class Predictor:
         width, order, turned = image.shape[1], self.model.skeleton.mirror_order, boxes.copy()
         turned[:, 0] = width - boxes[:, 0] - boxes[:, 2]
         found = []
-        for one, box in zip(self.look([image[:, ::-1]], [turned])[0], boxes, strict=True):
+        for one, box in zip(self.look([cv2.flip(image, 1)], [turned])[0], boxes, strict=True):
             peaks = one.peaks[order] * (-1, 1, 1) + (width, 0, 0)
             in_view = one.in_view[order] if one.in_view.size else one.in_view
             found.append(replace(one, box=box[:4], peaks=peaks, visibility=one.visibility[order], in_view=in_view))

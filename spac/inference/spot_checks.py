@@ -46,6 +46,7 @@ class CheckedTracker(Tracker):
             if not self._agreed:
                 vars(self).update(before)
                 runs = self._follow_with(self._teacher, stretch)
+            stretch.clear()  # or its frames would stay while the next ones are read
             yield [scene for scenes, _ in runs for scene in scenes], [runs[-1][1], self._agreed]
 
     def _follow_with(self, predictor: Predictor, stretch: list[VideoFrame]) -> list[tuple[list[Scene], list[Any]]]:

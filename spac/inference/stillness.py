@@ -11,6 +11,8 @@ _CHANGE = 10  # of 255. An animal changes some cell this much, and noise that is
 
 def glance(image: Array) -> Array:
     """A thumbnail for `have_changed`."""
+    while len(image) >= 4 * _SIZE[1]:  # halving is several times as quick as any other averaging
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(image, _SIZE, interpolation=cv2.INTER_AREA)
 
 

@@ -54,7 +54,7 @@ class _Track:
         if not self.velocity.size:
             return self.box
         seconds = np.clip(time - self.time, -_COASTING_SECONDS, _COASTING_SECONDS)
-        return self.box + np.pad(self.velocity * seconds, (0, 2))
+        return _shifted(self.box, self.velocity * seconds)
 
     def shift_to(self, sighting: Sighting) -> Array:
         """How far the body has moved. Legs swing, so it is the keypoints' median."""
@@ -171,11 +171,12 @@ class Tracker:
         found = []
         aims = [(track, _within(track.expected(frame.time), frame)) for track in tracks]
         for last_try in (False, True):
-            aims = [(track, box) for track, box in aims if box[2:].min() >= 2]
+            if not (aims := [(track, box) for track, box in aims if box[2:].min() >= 2]):
+                break
             seen = self._look(predictor, frame, np.reshape([[*box, track.box_score] for track, box in aims], (-1, 5)))
             tried, aims = aims, []
             for (track, box), sighting in zip(tried, seen, strict=True):
-                fitted = track.box + np.pad(track.shift_to(sighting), (0, 2))
+                fitted = _shifted(track.box, track.shift_to(sighting))
                 fitted = _within(_around(fitted, sighting) if sighting.pose_score >= SURE_POSE else fitted, frame)
                 if abs(fitted - box).max() > _OUTGROWN * sighting.size and not last_try:
                     aims.append((track, fitted))
@@ -188,13 +189,14 @@ class Tracker:
         tracks = list(self._tracks.values())
         boxes = np.reshape([one.box for one in sightings], (-1, 4))
         expected = np.reshape([track.expected(time) for track in tracks], (-1, 4))
-        nearness = box_overlaps(boxes, expected) + box_overlaps(_grown(boxes), _grown(expected))
+        overlaps = box_overlaps(boxes, expected)
+        nearness = overlaps + box_overlaps(_grown(boxes), _grown(expected))
         likeness = np.reshape([[track.likeness(one) for track in tracks] for one in sightings], nearness.shape)
         # The further an animal is from where it was expected, the more it must look the same.
-        needed = np.interp(box_overlaps(boxes, expected), (0, _SAME_BOX, 1), (_SURE_LIKENESS, _MIN_LIKENESS, 0))
+        needed = np.interp(overlaps, (0, _SAME_BOX, 1), (_SURE_LIKENESS, _MIN_LIKENESS, 0))
         possible = (nearness >= _MIN_NEARNESS) & (likeness >= needed)
         known = dict(best_pairs(possible * (nearness + _LIKENESS_WEIGHT * likeness.clip(min=0))))
-        crowded = (box_overlaps(boxes, expected) > 0.1).sum(axis=1) > 1
+        crowded = (overlaps > 0.1).sum(axis=1) > 1
         most, found = self._predictor.animals, list[Sighting]()
         for row, one in enumerate(sightings):
             if row in known:
@@ -240,6 +242,10 @@ def _around(box: Array, sighting: Sighting) -> Array:
 def _within(box: Array, frame: VideoFrame) -> Array:
     start, end = np.clip([box[:2], box[:2] + box[2:]], 0, frame.image.shape[1::-1])
     return np.concatenate([start, end - start])
+
+
+def _shifted(box: Array, shift: Array) -> Array:
+    return np.concatenate([box[:2] + shift, box[2:]])
 
 
 def _centre(box: Array) -> Array:

@@ -1,5 +1,7 @@
 """Keypoints to heatmaps and back. A heatmap is a probability distribution over cells; points are in cell indices."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from spac.models.config import ModelConfig
 
 _PEAK_SIGMA = 1.5  # in cells: mass this close together counts as one peak
 _REFINEMENTS = 6
+_BELL_REACH, _MOST_SHIFT = 5, 2  # cells: beyond which a bell is nothing, and by which refining moves a peak
 SCORE_RADIUS = 0.1  # of the box's side
 SURE_SCORE = 0.9  # when every keypoint scores this much, a look in the mirror has almost nothing to add
 
@@ -58,16 +61,23 @@ def decode(heatmaps: Tensor, config: ModelConfig) -> tuple[Tensor, Tensor]:
     rows, columns = (torch.arange(side, device=heatmaps.device) for side in (height, width))
     blur_down, blur_across = (_bell(cells - cells[:, None], _PEAK_SIGMA) for cells in (rows, columns))
     peaks = (blur_down @ heatmaps @ blur_across).flatten(2).argmax(-1)
-    points = torch.stack([peaks % width, peaks // width], dim=-1).float()
-    for _ in range(_REFINEMENTS):  # mean shift
-        across, down = _offsets(points, heatmaps)
-        near = heatmaps * _bell(down, _PEAK_SIGMA)[..., None] * _bell(across, _PEAK_SIGMA)[..., None, :]
-        shift = torch.stack([(near.sum(2) * across).sum(-1), (near.sum(3) * down).sum(-1)], dim=-1)
-        points = points + shift / near.sum((2, 3))[..., None]
-    across, down = _offsets(points, heatmaps)
+    peak_rows, peak_columns = peaks // width, peaks % width
+    # The rest needs only a window round each peak.
     radius = SCORE_RADIUS * max(height, width) / config.padding
-    within = down[..., None] ** 2 + across[..., None, :] ** 2 <= radius**2
-    return points, (heatmaps * within).sum((2, 3)).clamp(0, 1)
+    reach = max(math.ceil(radius), _BELL_REACH) + _MOST_SHIFT
+    steps = torch.arange(-reach, reach + 1, device=heatmaps.device)
+    down, across = peak_rows[..., None] + steps, peak_columns[..., None] + steps
+    cells = (width * down.clamp(0, height - 1)[..., None] + across.clamp(0, width - 1)[..., None, :]).flatten(2)
+    inside = ((down >= 0) & (down < height))[..., None] & ((across >= 0) & (across < width))[..., None, :]
+    window = heatmaps.flatten(2).gather(2, cells) * inside.flatten(2)
+    places = torch.stack(torch.meshgrid(steps, steps, indexing="xy")).flatten(1).float()
+    squares, shift = places.square().sum(0), torch.zeros_like(window[..., :2])
+    # Mean shift: a cell's weight is its mass times a bell round the point. Factors that all cells share are left out.
+    logits, slopes = window.clamp(min=1e-30).log() - squares / (2 * _PEAK_SIGMA**2), places / _PEAK_SIGMA**2
+    for _ in range(_REFINEMENTS):
+        shift = (logits + shift @ slopes).softmax(-1) @ places.T
+    within = squares - 2 * shift @ places + shift.square().sum(-1, keepdim=True) <= radius**2
+    return torch.stack([peak_columns, peak_rows], dim=-1) + shift, (window * within).sum(-1).clamp(0, 1)
 
 
 def are_doubtful(scores: Tensor) -> Tensor:
