@@ -93,6 +93,10 @@ def generate(
         raise SpacError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
     if background_share and not (backgrounds or like):
         raise SpacError("--background-share needs --backgrounds or --like.")
+    if like is not None and clip is not None:
+        raise SpacError(
+            "--like renders still pictures. For a --clip, give the --species and --skeleton files that it saves."
+        )
     asked = {name: options.pop(name) for name in MEANINGS if name in options}
     preset = camera_preset(camera) if isinstance(camera, str) else SceneOverrides()
     if prior or poses != "vae":  # these have other behaviours than a preset names
