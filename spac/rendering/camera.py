@@ -10,6 +10,7 @@ from spac.core.meshes import unit
 
 CUT_SHARE = 0.12  # of pictures, where the frame cuts the animal
 CLOSE_UP_SHARE = 0.08  # more, which show only the head or half of the body
+_PLACING = (0.1, 0.9)  # the least and most of the spare room that lies before the subject
 _NEAREST = 0.7  # in diagonals of the subject: a camera any nearer might be inside it
 _WIDE_LENS, _ZOOM_ROUNDS = 30, 8
 
@@ -107,14 +108,14 @@ def aim_camera(
         focal = max(size) / 2 / np.tan(np.radians(lens) / 2) if lens else filling
         away *= (focal / filling) ** 0.8
 
-    placing = rng.uniform(0.1, 0.9, 2)
+    placing = rng.uniform(*_PLACING, 2)
     centre = (frame - focal * span) * placing - focal * start
     if fill or (lens and distance):
         close, cut = ((focal * span / frame).max() > least for least in (1.6, 1))
         if herd is not None and not cut:
             everyone = focal * unzoomed.project(herd)[0]
             centre = (frame - np.ptp(everyone, axis=0)) * placing - everyone.min(axis=0)
-            centre = centre.clip(-focal * start, frame - focal * (start + span))
+            centre = centre.clip(*((frame - focal * span) * share - focal * start for share in _PLACING))
     if close or (cut and rng.random() < 0.8):
         head_at = focal * unzoomed.project(head)[0] + centre
         margin = 0.3 if close else 0.15

@@ -49,7 +49,7 @@ def fit_mesh(model: SkinnedMesh, given: Mapping) -> MeshFit:
     log.info("%s has no rig. Looking for its joints.", model.name)
     with reporting_damage(model.document.path):
         coat, solid = read_coat(model)
-    viewer = Viewer(model.vertices, model.faces[solid], coat, load_model("starter"))
+    viewer = Viewer(model.vertices, model.faces[solid], coat, load_model("starter", "cpu"))
     axes = axes_of(*np.array([given.up, given.forward])) if given.up else viewer.likeliest_axes(*possible_ups(model))
     seen = viewer.survey(axes)
     if not given.up:

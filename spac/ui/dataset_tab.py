@@ -39,6 +39,10 @@ _RANGES = {
     "elevation": "60 to 90", "azimuth": "-30 to 30", "distance": "5 to 20", "fill": "0.3 to 0.6", "lens": "50",
     "night": "0.5", "herd": "1 to 3", "cover": "0 to 0.3",
 }  # fmt: skip
+_SHOW_SET = """() => {
+    const set = document.getElementById("set");
+    if (innerWidth <= 900 || set.getBoundingClientRect().top < 0) set.scrollIntoView();
+}"""
 _EMPTY = '<p class="placeholder">Choose species, and press “Make the set” for labelled pictures of them.</p>'
 
 
@@ -115,7 +119,7 @@ def build(cache: Cache) -> list[Any]:
         Answer(make, [count, *controls], outputs, problem, "dataset", button=start),
         Answer(lambda *values: [full_size_command(order(*values))], controls, [command], command_problem, "command"),
     )
-    start.click(None, js="() => innerWidth <= 900 && document.getElementById('set').scrollIntoView()")
+    start.click(None, js=_SHOW_SET)
     return [*settings[:-1], count, camera]
 
 

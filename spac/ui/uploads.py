@@ -11,13 +11,14 @@ from urllib.parse import unquote
 
 import gradio as gr
 
+from spac.animals.gltf.conversion import CONVERTED
 from spac.core.errors import SpacError
 from spac.core.images import read_header
 from spac.formats.picture_copies import safe_part
 from spac.ui import limits
 from spac.ui.cache import Cache
 
-MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+MESH_SUFFIXES = (".glb", ".gltf", *CONVERTED)
 _SCRIPT = Path(__file__).with_name("drop_zone.js")
 _TEMPLATE = """
 <label class="drop-zone">
