@@ -27,11 +27,12 @@ def calibrate(model: PoseModel, learned: Sequence[Record], held: Sequence[Record
     if classifier := model.network.classifier:
         told = Keypoints.concatenate([one.keypoints for one in learned])
         assert told.in_view is not None
-        orders = [slice(None), model.skeleton.mirror_order][: 1 + model.mirrorable]
+        orders = [list(range(len(model.skeleton))), model.skeleton.mirror_order][: 1 + model.mirrorable]
         in_view = np.concatenate([told.in_view[:, order] for order in orders])
-        classifier.keypoint_weights, classifier.keypoint_biases = _ridge(local.transpose(0, 1), in_view.T)
+        classifier.keypoint_weights[:], classifier.keypoint_biases[:] = _ridge(local.transpose(0, 1), in_view.T)
         if told.primate is not None:
-            classifier.primate_weights, classifier.primate_bias = _ridge(whole, np.tile(told.primate, len(orders)))
+            primate = np.tile(told.primate, len(orders))
+            classifier.primate_weights[:], classifier.primate_bias[...] = _ridge(whole, primate)
 
 
 def _features(model: PoseModel, backbone: ResNet, animals: Sequence[Record]) -> tuple[Tensor, Tensor, Tensor]:

@@ -97,7 +97,7 @@ def _length_and_rate(file: MediaFile) -> tuple[int, int]:
     try:
         header = read_video_header(file.path)
         length = header.frames or sum(_CLIP_FRAMES for _ in read_timed_frames(file.path, _CLIP_FRAMES))
-        return length, round(float(header.rate))
+        return length, round(header.rate)
     except SpacError:  # reading its frames will say why
         return 1, 0
 

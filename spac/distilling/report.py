@@ -99,12 +99,20 @@ def finish_run(
     check = validation.measure(found, held, history.step)
     assert check is not None  # the student has every keypoint of its teacher
     clips = sorted([clip for clip in taught if clip.every] or taught, key=lambda clip: clip.first)
-    speeds = list(map(_speed, (replace(teacher, model=model), teacher), [clips] * 2, _TIMED_FRAMES))
-    counts = (history.step, history.seconds, len(learned), len(labelled), len(held))
     report = Distillation(
-        out, name, *counts, check.pck, check.keypoints, "frames" if clips[0].every else "photos", *speeds
+        out=out,
+        teacher=name,
+        steps=history.step,
+        seconds=history.seconds,
+        animals=len(learned),
+        labelled_photos=len(labelled),
+        held_out=len(held),
+        agreement=check.pck,
+        keypoints=check.keypoints,
+        timed_on="frames" if clips[0].every else "photos",
+        speed=_speed(replace(teacher, model=model), clips, _TIMED_FRAMES[0]),
+        teacher_speed=_speed(teacher, clips, _TIMED_FRAMES[1]),
     )
-
     model.training = {fact: getattr(report, fact) for fact in ("teacher", "steps", "animals", "labelled_photos")} | {
         "command": f"{spell_command('distill MEDIA', {'model': name, 'steps': history.step})} --out DIR",
         "notes": ["It was distilled for one kind of footage, and holds its teacher, which answers for any other."],

@@ -134,7 +134,8 @@ def model_files(
     device: str | None,
 ) -> Files:
     saved = _read_config(folder)
-    saved["training"] = without_local_paths(saved["training"])
+    for config in filter(None, (saved, saved.get("teacher"))):
+        config["training"] = without_local_paths(config["training"])
     pictures = {PREVIEW: _predicted_preview(folder, preview, device)} if preview else {}
     results = [_measure(folder, source, device) for source in labels]
     return {

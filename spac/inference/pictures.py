@@ -92,7 +92,7 @@ def suggest_distilling(inputs: Sequence[Input], sampling: Sampling) -> None:
             frames += _frames_wanted(Path(one.place), sampling) or 0
         if frames >= _WORTH_DISTILLING * (3 if sampling.fast else 1):
             log.info(
-                "These videos have %s frames or more. `spac distill` takes as long as about 4,000 of them, "
+                "These videos have %s frames or more. `spac distill` takes as long as about 3,000 of them, "
                 "and gives a --model that is several times as fast on this footage.",
                 f"{frames:,}",
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.inference.predictor import UNFAMILIAR, Predictor
-from spac.inference.sightings import Scene, Sighting
+from spac.inference.sightings import MIN_POSE_SCORE, Scene, Sighting
 from spac.inference.tracker import MOST_WAITING_BYTES, Tracker
 from spac.inference.video import VideoFrame
 
@@ -25,7 +25,7 @@ def make_tracker(
 
 
 class CheckedTracker(Tracker):
-    """The student follows a stretch of frames, and the teacher looks at the last, and at the first with an animal.
+    """The student follows a stretch. The teacher checks its last frame, its first animal, and any that it loses.
 
     If they disagree, the teacher follows that stretch again, and goes on until the student agrees with it.
     Only the teacher tells animals by their looks: the student's features have never had to.
@@ -34,7 +34,8 @@ class CheckedTracker(Tracker):
     def __init__(
         self, predictor: Predictor, detect_every: int | None, *, fast: bool, raw: bool, state: Any = None
     ) -> None:
-        state, self._agreed = state or (None, True)
+        state, agreed = state or (None, True)
+        self._agreed = bool(agreed)
         super().__init__(predictor, detect_every, fast=fast, raw=raw, state=state)
         assert predictor.teacher
         self._student, self._teacher = predictor, predictor.teacher
@@ -61,7 +62,8 @@ class CheckedTracker(Tracker):
     def _look(self, predictor: Predictor, frame: VideoFrame, boxes: Array) -> list[Sighting]:
         seen, by_teacher = super()._look(predictor, frame, boxes), self._predictor is self._teacher
         looks = [one.appearance if by_teacher else np.empty(0) for one in seen]
-        if frame is self._last or not self._followed():
+        losing = not by_teacher and any(one.pose_score < MIN_POSE_SCORE for one in seen)
+        if frame is self._last or not self._followed() or (losing and self._agreed):
             other = replace(self._student if by_teacher else self._teacher, flip_test=False)
             second, order = super()._look(other, frame, boxes), predictor.model.skeleton.mirror_order
             self._agreed &= all(one.agrees_with(its, order) for one, its in zip(seen, second, strict=True))

@@ -243,7 +243,8 @@ def _as_shown(frame: Any, size: tuple[int, int]) -> Array:
 
 def _rate(stream: Any) -> Fraction:
     stated = stream.average_rate if stream.start_time is not None else None  # a raw stream's is FFmpeg's default
-    return stated or stream.guessed_rate or _USUAL_RATE
+    rate = stated or stream.guessed_rate or _USUAL_RATE
+    return Fraction(rate.numerator, rate.denominator)  # newer PyAV has a type of its own
 
 
 def _seconds(stream: Any) -> float:

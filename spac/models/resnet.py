@@ -25,7 +25,8 @@ class NormedConvolution(nn.Sequential):
 
     def __init__(self, inputs: int, outputs: int, side: int, stride: int = 1) -> None:
         super().__init__(nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False), nn.BatchNorm2d(outputs))
-        self._folded: dict[torch.dtype, tuple[Tensor, Tensor]] = {}
+        self._folded: dict[torch.dtype, tuple[Tensor, ...]] = {}
+        self._stride, self._padding = stride, side // 2
 
     def train(self, mode: bool = True) -> "NormedConvolution":
         super().train(mode)
@@ -41,7 +42,7 @@ class NormedConvolution(nn.Sequential):
         if x.dtype not in self._folded:  # autocast would convert the weights again for every frame
             self._folded[x.dtype] = tuple(tensor.to(x) for tensor in self._folded[torch.float32])
         weight, bias = (tensor.to(x.device) for tensor in self._folded[x.dtype])
-        return functional.conv2d(x, weight, bias, self[0].stride, self[0].padding)
+        return functional.conv2d(x, weight, bias, self._stride, self._padding)
 
 
 class Block(nn.Module):
@@ -75,8 +76,8 @@ class Familiarity(nn.Module):
     def fit(self, learned: Tensor, held: Tensor) -> None:
         """From the (N, C) features of crops that the network learned from, and of like ones that it did not."""
         variance = learned.var(0)
-        self.centre, self.scale = learned.mean(0), (variance + 0.1 * variance.mean() + 1e-6).rsqrt()
-        self.scale /= max(self._distance(features).quantile(0.95).item() for features in (learned, held)) or 1
+        self.centre[:], self.scale[:] = learned.mean(0), (variance + 0.1 * variance.mean() + 1e-6).rsqrt()
+        self.scale.div_(max(self._distance(features).quantile(0.95).item() for features in (learned, held)) or 1)
 
     def _distance(self, features: Tensor) -> Tensor:
         return ((features - self.centre) * self.scale).square().mean(1).sqrt()
@@ -117,7 +118,8 @@ class ResNet(nn.Module):
 
     def stages(self) -> Sequence[list[nn.Parameter]]:
         """The parameters of the four stages, from the input up, and then of the layers that join them."""
-        groups = [[self.conv1, self.layers[0]], *([one] for one in self.layers[1:]), [self.sideways, self.mixing]]
+        first, *others = self.layers
+        groups: list[list[nn.Module]] = [[self.conv1, first], *([one] for one in others), [self.sideways, self.mixing]]
         return [[parameter for module in group for parameter in module.parameters()] for group in groups]
 
 

@@ -53,6 +53,11 @@ def test_the_teacher_answers_for_a_stranger_and_then_hands_back(tmp_path, score,
     assert len(student.teacher.calls) < 85
 
 
+def test_an_animal_that_is_strange_only_between_two_checks_is_not_lost(tmp_path):
+    _, records = predict(walk(tmp_path / "a.mp4", (RED, 28), (YELLOW, 6), (RED, 28)), Student(0.1))
+    assert len([one for one in records if one.species]) == 62
+
+
 def test_a_sure_student_cannot_follow_an_animal_that_has_left(tmp_path):
     _, records = predict(walk(tmp_path / "a.mp4", (RED, 30), (None, 30)), Student(0.9))
     assert [one.frame for one in records if one.species] == list(range(30))
