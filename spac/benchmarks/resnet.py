@@ -1,5 +1,8 @@
 """The baseline for training and prediction: DeepLabCut's kind of network. Random weights take the same time."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 import timm
 import torch
 from torch import nn
@@ -7,7 +10,7 @@ from torch import nn
 from spac.core.arrays import Array
 from spac.core.cropping import box_to_crop, warp
 from spac.core.dataset import Record
-from spac.models.devices import choose_device
+from spac.models.devices import batch_size, choose_device
 
 _SIZE, _KEYPOINTS = (256, 256), 17
 
@@ -35,8 +38,9 @@ class ResNetBaseline:
         return loss.item()
 
     @torch.inference_mode()
-    def predict(self, image: Array, boxes: Array) -> list[list[int]]:
-        """The peak cell of each keypoint's heatmap, for each box."""
-        if not len(boxes):
-            return []
-        return self.network.eval()(self._crops([(image, box) for box in boxes])).flatten(2).argmax(-1).tolist()
+    def predict(self, pictures: Iterable[tuple[Array, Array]]) -> list[list[int]]:
+        """The peak cell of each keypoint's heatmap, for each box of each picture, in batches as large as ours."""
+        pairs, peaks = ((image, box) for image, boxes in pictures for box in boxes), []
+        while batch := list(islice(pairs, batch_size(self.device))):
+            peaks += self.network.eval()(self._crops(batch)).flatten(2).argmax(-1).tolist()
+        return peaks

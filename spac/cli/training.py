@@ -117,13 +117,27 @@ def compare(*, as_json: bool = False, **options: Any) -> None:
 
 
 def bench_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--count", type=int, metavar="N", help="renders to make; the other jobs scale with it (256)")
-    parser.add_argument("--photos", metavar="DIR", help="time the photo job on your own photos, not on renders")
-    parser.add_argument("--device", help="cpu, cuda or mps, for both sides (default: the best one here)")
-    parser.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help="generate, train, predict, photo, video, distilled or command (all)")
+    add("--count", type=int, metavar="N", help="renders to make; the other jobs scale with it (256)")
+    add("--labels", action="extend", nargs="+", metavar="LABELS", help="photos to train and score on, not renders")
+    add("--photos", metavar="DIR", help="time the photo job on your own photos, not on renders")
+    add("--video", metavar="FILE", help="time the video jobs on your own video")
+    add("--video-labels", metavar="LABELS", help="labels of that video's frames, for the accuracy")
+    add("--device", help="cpu, cuda or mps, for both sides (default: the best one here)")
+    add("--json", dest="as_json", action="store_true", help="print one JSON object")
 
 
 def bench(*, as_json: bool = False, **options: Any) -> None:
-    speeds = spac.bench(**options)
-    rows = [[job, *(f"{value:.2f}" for value in speed.values())] for job, speed in speeds.items()]
-    print(json.dumps(speeds) if as_json else markdown_table(["Items a second", "SPAC", "Baseline", "Ratio"], rows))
+    found = spac.bench(**options)
+    print(json.dumps(found) if as_json else _bench_table(found))
+
+
+def _bench_table(found: dict[str, dict[str, Any]]) -> str:
+    rows = []
+    for name, row in found.items():
+        accuracy = f"{row.get('pck', '')}" + (f" (teacher {row['teacher_pck']})" if "teacher_pck" in row else "")
+        rows.append([name, *(f"{row[side]:.2f}" for side in ("ours", "baseline", "ratio")), accuracy])
+    machine = "{cpu}; threads: {threads}; device: {device}; SPAC in {precision}, the baseline in float32."
+    table = markdown_table(["Items a second", "SPAC", "Baseline", "Ratio", "SPAC's PCK@0.05"], rows)
+    return f"{table}\n\n{machine.format(**row)}"
