@@ -21,7 +21,7 @@ from spac.core.errors import SpacError
 from spac.core.meshes import distances, vertex_areas
 from spac.core.pose import JOINT_INDEX, TAIL
 from spac.core.skeleton import AP10K, OPENMONKEY
-from spac.synthesis.mesh_fitting import fitted
+from spac.synthesis.rig_preview import rig
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ def save_stripped(animal: Animal, vertices: Array, path: Path, seed: int) -> Pat
     return path
 
 
-def score(rig: Rig, truth: Animal) -> Score:
+def score(fit: Rig, truth: Animal) -> Score:
     """The two bodies at rest are laid on each other by their skin, less the tail."""
-    model, found = rig.layout.bones.model, rig.animal
+    model, found = fit.layout.bones.model, fit.animal
     rows = model.pieces[0].rows[model.kept]
     weights = truth.weights[rows]
     areas = vertex_areas(found.vertices, found.faces) * (_share(weights, TAIL) < 0.1)
@@ -67,7 +67,8 @@ def main(files: list[str]) -> None:
             try:
                 true = open_rig(file)
                 plain = save_stripped(true.animal, true.layout.vertices, Path(folder) / "mesh.glb", seed)
-                result = score(open_rig(fitted(str(plain))), true.animal)
+                rig(plain)
+                result = score(open_rig(plain), true.animal)
             except SpacError as error:
                 print(f"{file}: {error}")
                 continue

@@ -140,7 +140,7 @@ def rig(**options: Any) -> None:
     placed = [joint for joint, bone in mapping.bones.items() if not bone]
     print(f"{mapping.species}: {mapping.plan}, {mapping.height:g} m at the back")
     if mapping.joints:
-        print("It has no rig, so its joints were placed by sight. Check them in the preview.")
+        print("It has no rig, so its joints were estimated. Check them in the preview.")
     else:
         print(f"Joints placed by proportion: {', '.join(placed) or 'none'}")
     print(f"Preview: {report.preview_file}")

@@ -26,7 +26,7 @@ from spac.animals.rigs.mapping import (
 )
 from spac.animals.rigs.plain.binding import Binding, bind
 from spac.animals.rigs.plain.faults import find_faults, require_sound
-from spac.animals.rigs.plain.standing import stand, standing_motion
+from spac.animals.rigs.plain.standing import mapped_axes, stand, standing_motion
 from spac.animals.rigs.plans import guess_height, guess_plan
 from spac.animals.rigs.skin_weights import fold_weights
 from spac.animals.rigs.stance import stand_square
@@ -77,7 +77,7 @@ def open_rig(file: AnimalFile) -> Rig:
         return fit_rig(model, given, mapping_file)
     if not given.places_bones:
         raise SpacError(f"{model.name} has no rig, and its joints are not known. Run `spac rig` on it first.")
-    binding = bind(*stand(model, standing_motion(model, given)), given)
+    binding = bind(*stand(model, standing_motion(model, mapped_axes(given))), given)
     require_sound(model, find_faults(binding))
     return fit_binding(binding, given, mapping_file)
 
@@ -144,9 +144,10 @@ def _fit(model: SkinnedMesh, given: Mapping, mapping_file: Path) -> Rig:
     height = given.height or guess_height(model, plan, back / np.linalg.norm(model.from_file[0, :3]))
     scale = height / back
     face = find_face(layout.bones, plan, vertices, weights, joints, coat)
-    seen = {name: np.array(given.joints[name]) / GRID for name in ("nose", *EYES) if name in given.joints}
-    on_skin = {name: surface.points[distances(sampler @ model.vertices, at).argmin()] for name, at in seen.items()}
-    face = replace(face, **on_skin)
+    if given.joints.keys() >= set(EYES):  # a plain mesh's face was seen clearly, which is surer than its shape
+        filed, seen = sampler @ model.vertices, np.array([given.joints[point] for point in ("nose", *EYES)]) / GRID
+        nose, left, right = surface.points[distances(seen[:, None], filed).argmin(axis=1)]
+        face = replace(face, nose=nose, left_eye=left, right_eye=right)
     anchors = find_anchors(surface, plan, joints, face, has_tail=not chosen.keys().isdisjoint(TAIL))
     # A neck that is short for its body cannot turn far.
     neck = distances(joints[JOINT_INDEX["head"]], anchors.points[KEYPOINTS.index("neck")]) / (back - belly)

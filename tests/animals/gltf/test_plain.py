@@ -10,11 +10,14 @@ from spac.animals.rigs import load_rig
 from spac.animals.rigs.bones import LIMBS
 from spac.animals.rigs.mapping import CHAINS, GRID, Mapping, mapping_path, mapping_text, read_mapping
 from spac.animals.rigs.plain.flesh import Flesh
+from spac.animals.rigs.plain.joints import Sighting
 from spac.animals.rigs.plain.triangulation import triangulate
+from spac.animals.rigs.plain.upright import upright_points
 from spac.core.errors import SpacError
 from spac.core.pose import JOINT_INDEX
 from spac.synthesis.sketches import project, view_from
-from tests.animals.gltf.test_rigs import HORSE, assert_stands_square
+from tests.animals.gltf.test_rigs import HORSE, assert_stands_square, sided
+from tests.animals.gltf.toys import ape
 
 
 def tube(start, end, radius):
@@ -74,6 +77,17 @@ def test_a_faulty_mapping_is_explained(tmp_path, text, said):
     (tmp_path / "a.toml").write_text(text)
     with pytest.raises(SpacError, match=said):
         read_mapping(tmp_path / "a.toml", None)
+
+
+def test_an_upright_ape_gets_its_joints_by_shape_unless_it_faces_away():
+    bones = ape()
+    mesh = trimesh.util.concatenate([tube(bone.start, bone.end, bone.radius) for bone in bones.values()])
+    flesh, size = Flesh(mesh.vertices / mesh.extents.max(), mesh.faces), mesh.extents.max()
+    facing, away = (Sighting({"nose": np.array([x, 1.6, 0]) / size}, {"nose": 1}) for x in (0.12, -0.12))
+    at = upright_points(flesh, facing)
+    for joint in sided("shoulder", "elbow", "carpus", "hip", "stifle", "hock"):
+        np.testing.assert_allclose(at[joint] * size, bones[joint].start, atol=0.08)
+    assert upright_points(flesh, away) is None
 
 
 @pytest.mark.parametrize("damage", ["holes", "flipped faces"])

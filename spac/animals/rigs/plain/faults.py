@@ -1,6 +1,6 @@
 """Signs that the bones given to a plain mesh would pose or label it wrongly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,13 @@ import numpy as np
 from spac.animals.gltf.skinned_mesh import SkinnedMesh
 from spac.animals.rigs.mapping import CHAINS, POINTS
 from spac.animals.rigs.plain.binding import HEAD, TAIL, Binding
+from spac.animals.rigs.plain.joints import LEAST_AGREEMENT, Sighting
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.meshes import distances, vertex_areas
+from spac.core.pose import SIDES
 
-LEG_NAMES = ("left foreleg", "right foreleg", "left hind leg", "right hind leg")
+_LEG_NAMES = ("left foreleg", "right foreleg", "left hind leg", "right hind leg")
 _STRAY = 3.5  # local radii from the nearest bone
 _MOST_STRAY = 0.04  # of the skin
 
@@ -34,13 +36,20 @@ def find_faults(binding: Binding) -> list[Fault]:
     return [*_misplaced_joints(binding), *_unsound_legs(binding), *_stray_skin(binding)]
 
 
+def unseen_parts(seen: Sighting, binding: Binding, given: Collection[str]) -> Iterator[Fault]:
+    """Legs, or a head, about which the views disagree, unless all their points are `given`."""
+    grounds = [(f"{side}_{paw}",) for paw in ("front_paw", "back_paw") for side in SIDES] + [("nose", "neck")]
+    for name, chain, keypoints in zip((*_LEG_NAMES, "head"), CHAINS, grounds, strict=False):
+        if min(seen.agreement[keypoint] for keypoint in keypoints) < LEAST_AGREEMENT and not set(chain) <= set(given):
+            yield Fault(f"its {name} is not recognised", np.array([binding.at[point] for point in chain]))
+
+
 def _misplaced_joints(binding: Binding) -> Iterator[Fault]:
     at = binding.at
     if outside := [point for point in POINTS if binding.flesh.gaps(at[point]) > 3 * binding.flesh.cell]:
         yield Fault(f"the body does not hold {', '.join(outside)}", np.array([at[point] for point in outside]))
-    if not binding.skin_of(HEAD).any() or distances(at["head"], at["pelvis"]) < distances(
-        at["left_shoulder"], at["pelvis"]
-    ):
+    head, shoulders = distances(np.array([at["head"], (at["left_shoulder"] + at["right_shoulder"]) / 2]), at["pelvis"])
+    if not binding.skin_of(HEAD).any() or head < shoulders:
         yield Fault("no head is found beyond the shoulders", at["head"][None])
 
 
@@ -52,7 +61,7 @@ def _unsound_legs(binding: Binding) -> Iterator[Fault]:
     areas = [vertex_areas(model.vertices, model.faces) @ binding.skin_of(leg) for leg in range(len(legs))]
     rises, corners = legs[:, 0, 1] - legs[:, -1, 1], model.faces[binding.seams]
     owners = binding.owners[corners]
-    for leg, name in enumerate(LEG_NAMES):
+    for leg, name in enumerate(_LEG_NAMES):
         seam = model.vertices[corners[(owners == leg).any(axis=1) & ((owners > leg) & (owners < HEAD)).any(axis=1)]]
         if areas[leg] <= 0.3 * areas[leg ^ 1] or bones[leg, :-1].min() < 0.01 * lengths[leg]:
             yield Fault(f"no {name} is found", legs[leg])

@@ -4,6 +4,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft, ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
@@ -41,6 +42,10 @@ class Flesh:
     def gaps(self, points: Array) -> Array:
         return self._search.query(points)[0]
 
+    def at_skin(self, points: Array) -> bool:
+        gaps, cubes = self._search.query(points)
+        return bool((gaps + self.radii[cubes]).max() < 3.5 * self.cell)
+
     def inside(self, points: Array) -> Array:
         """The points, with those that lie outside brought in."""
         gaps, cubes = self._search.query(points)
@@ -50,6 +55,10 @@ class Flesh:
         """The cube near a point that lies farthest under the skin."""
         gaps = distances(self.points, point)
         return int(np.argmax(self.radii - 0.3 * gaps - (gaps > max(reach, gaps.min()))))
+
+    def distances(self, cubes: ArrayLike) -> Array:
+        """(N,) through the flesh, from the nearest of some cubes."""
+        return dijkstra(self._links, indices=cubes, min_only=True)
 
     def remoteness(self, line: Array) -> Array:
         """(N,) about 0 on the skin round the points of a line, and rising by 1 with each local radius farther off.

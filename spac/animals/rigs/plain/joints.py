@@ -14,7 +14,7 @@ from spac.core.pose import SIDES
 
 _LEGS = {"front": ("shoulder_joint", CHAINS[:2]), "hind": ("hip_joint", CHAINS[2:4])}
 _NECK_PLACE = 0.2  # how far the neck's keypoint is from its root toward the head
-_LEAST_AGREEMENT = 0.35
+LEAST_AGREEMENT = 0.35
 _TAIL_REMOTENESS = 2.5  # a tip that is no more remote than this from the body is only the rump
 
 
@@ -59,7 +59,7 @@ def seen_axes(seen: Sighting, rough: Array) -> Array:
 
 
 def seen_plan(seen: Sighting) -> str:
-    """On a primate the shoulder and hip are labelled at the true joints. Paws reach forward, and muzzles are short."""
+    """On a primate the shoulder and hip are labelled at the true joints. Paws are long, and go with a short muzzle."""
 
     def length(start: str, end: str) -> float:
         return float(distances(seen.middle(start)[:2], seen.middle(end)[:2])) + 1e-9
@@ -69,18 +69,9 @@ def seen_plan(seen: Sighting) -> str:
         return "primate"
     feet = np.mean([(seen.middle(paw) - seen.middle(joint))[0] / length(top, paw) for top, joint, paw in legs])
     eye, ear = (distances(seen.middle(name), seen.points["nose"]) + 1e-9 for name in ("eye", "ear"))
-    return "pawed" if (feet - 0.065) / 0.05 + (0.61 - eye / ear) / 0.1 > 0 else "hoofed"
-
-
-def doubtful_points(seen: Sighting) -> list[str]:
-    """Those that rest on keypoints about which the views disagree."""
-    grounds = [(f"{side}_{paw}",) for paw in ("front_paw", "back_paw") for side in SIDES] + [("nose", "neck")]
-    return [
-        point
-        for chain, names in zip(CHAINS, grounds, strict=False)
-        if min(seen.agreement[name] for name in names) < _LEAST_AGREEMENT
-        for point in chain
-    ]
+    toes = length("ankle", "back_paw") / length("knee", "ankle")
+    votes = np.clip([(feet - 0.065) / 0.05, (toes - 0.38) / 0.03, (0.61 - eye / ear) / 0.1], -1.5, 1.5)
+    return "pawed" if votes.sum() > 0 else "hoofed"
 
 
 def place_points(flesh: Flesh, seen: Sighting, plan: str) -> dict[str, Array]:
@@ -90,28 +81,28 @@ def place_points(flesh: Flesh, seen: Sighting, plan: str) -> dict[str, Array]:
     [nose] = flesh.inside(seen.points["nose"][None])
     *legs, spine = flesh.routes(centre, np.vstack([seen.pair("front_paw"), seen.pair("back_paw"), nose]))
     at = _legs(flesh, seen, plan, "front", legs[:2]) | _legs(flesh, seen, plan, "hind", legs[2:])
-    head = _nearest_on(spine, (seen.middle("ear") + seen.points["throat"]) / 2)
-    neck = _nearest_on(spine, head + (seen.points["neck"] - head) / (1 - _NECK_PLACE))
-    at |= {"neck": neck, "head": head, "nose": nose} | seen_eyes(flesh, seen, nose - head)
+    head = nearest_on(spine, (seen.middle("ear") + seen.points["throat"]) / 2)
+    neck = nearest_on(spine, head + (seen.points["neck"] - head) / (1 - _NECK_PLACE))
+    at |= {"neck": neck, "head": head, "nose": nose} | _eyes(flesh, seen, nose - head)
     body = np.vstack([np.linspace(flesh.points[centre], hips), *legs[2:]])
-    return at | dict(zip(CHAINS[-1], _tail(flesh, seen, body), strict=True))
+    tail = place_tail(flesh, seen.points["root_of_tail"], seen.points["tail"], body)
+    return at | dict(zip(CHAINS[-1], tail, strict=True))
 
 
-def seen_eyes(flesh: Flesh, seen: Sighting, muzzle: Array) -> dict[str, Array]:
+def _eyes(flesh: Flesh, seen: Sighting, muzzle: Array) -> dict[str, Array]:
     """Both, if they lie side by side at the skin. Views confuse close-set eyes, which are then left to the shape."""
     eyes = seen.pair("eye")
     apart = unit(eyes[1] - eyes[0])
     level = abs(apart @ unit(muzzle)) < 0.25 and abs(apart[1]) < 0.25
-    at_skin = (flesh.radii[flesh.nearest(eyes)] + flesh.gaps(eyes)).max() < 3.5 * flesh.cell
-    agreed = min(seen.agreement[eye] for eye in EYES) >= _LEAST_AGREEMENT
-    return dict(zip(EYES, eyes, strict=True)) if level and at_skin and agreed else {}
+    agreed = min(seen.agreement[eye] for eye in EYES) >= LEAST_AGREEMENT
+    return dict(zip(EYES, eyes, strict=True)) if level and agreed and flesh.at_skin(eyes) else {}
 
 
 def _legs(flesh: Flesh, seen: Sighting, plan: str, leg: str, routes: list[Array]) -> dict[str, Array]:
     """Keypoints have known places between the joints. Twin legs share their lengths, measured up from the paw."""
     (top, chains), places = _LEGS[leg], LEG_PLACES[plan][leg]
     first = int(leg == "front")  # the shoulder blade is not placed here
-    arcs = [_arcs(route) for route in routes]
+    arcs = [arcs_of(route) for route in routes]
 
     def rise(name: str) -> float:
         """Each keypoint goes to the nearer leg, since its side may be mistaken."""
@@ -123,9 +114,7 @@ def _legs(flesh: Flesh, seen: Sighting, plan: str, leg: str, routes: list[Array]
     *_, wrist, paw = below.values()
     at: dict[str, Array] = {}
     for chain, route, arc in zip(chains, routes, arcs, strict=True):
-        *joints, above_paw = _along(
-            route, arc, np.interp([*(first + np.arange(1, 4)), wrist], [*below.values()], rises)
-        )
+        *joints, above_paw = along(route, arc, np.interp([*(first + np.arange(1, 4)), wrist], [*below.values()], rises))
         toe = route[0] + (route[0] - above_paw) * min((first + 4 - paw) / (paw - wrist), 1)
         if paw < first + 3:
             joints[-1] = (route[0] + toe) / 2
@@ -134,28 +123,28 @@ def _legs(flesh: Flesh, seen: Sighting, plan: str, leg: str, routes: list[Array]
     return at
 
 
-def _tail(flesh: Flesh, seen: Sighting, body: Array) -> Array:
-    """Four points, all at the root if there is no tail."""
-    root, middle = flesh.nearest(np.array([seen.points["root_of_tail"], seen.points["tail"]]))
+def place_tail(flesh: Flesh, start: Array, on_tail: Array, body: Array) -> Array:
+    """Four points, all at the start if there is no tail. `body` holds points along the trunk and hind legs."""
+    root, middle = flesh.nearest(np.array([start, on_tail]))
     remoteness = flesh.remoteness(body)
-    # The tail runs on beyond the keypoint, to the most remote flesh that is reached by way of it.
+    # The tail runs on to the most remote flesh that is reached by way of that point.
     onward = flesh.remoteness(flesh.points[[middle]])
     tip = np.argmax(np.where(remoteness - onward > 0.5 * remoteness[middle], remoteness - 0.5 * onward, -np.inf))
     if remoteness[tip] < _TAIL_REMOTENESS:
         return flesh.points[[root] * 4]
     girth = flesh.radii[flesh.deepest(flesh.points[middle], 3 * flesh.cell)]
     route = flesh.routes(root, flesh.points[[tip]], 1.5 * girth)[0][::-1]
-    arc = _arcs(route)
-    return _along(route, arc, np.linspace(0, arc[-1], 4))
+    arc = arcs_of(route)
+    return along(route, arc, np.linspace(0, arc[-1], 4))
 
 
-def _nearest_on(route: Array, point: Array) -> Array:
+def nearest_on(route: Array, point: Array) -> Array:
     return route[distances(route, point).argmin()]
 
 
-def _arcs(route: Array) -> Array:
+def arcs_of(route: Array) -> Array:
     return np.cumsum([0, *distances(route[1:], route[:-1])])
 
 
-def _along(route: Array, arcs: Array, lengths: Array) -> Array:
+def along(route: Array, arcs: Array, lengths: Array) -> Array:
     return np.column_stack([np.interp(lengths, arcs, axis) for axis in route.T])

@@ -35,9 +35,12 @@ def axes_of(up: Array, forward: Array) -> Array:
     return np.array([forward, up, np.cross(forward, up)])
 
 
-def standing_motion(model: SkinnedMesh, mapping: Mapping) -> Array:
-    """(4, 4) onto a mapping's axes, with the longest side 1: rear at x = 0, lowest point at y = 0, middle at z = 0."""
-    axes = axes_of(np.array(mapping.up), np.array(mapping.forward))
+def mapped_axes(mapping: Mapping) -> Array:
+    return axes_of(np.array(mapping.up), np.array(mapping.forward))
+
+
+def standing_motion(model: SkinnedMesh, axes: Array) -> Array:
+    """(4, 4) onto these axes, with the longest side 1: rear at x = 0, lowest point at y = 0, and middle at z = 0."""
     turned = model.vertices @ axes.T
     low, size = turned.min(axis=0), np.ptp(turned, axis=0)
     motion = np.eye(4)
