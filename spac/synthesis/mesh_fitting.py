@@ -19,6 +19,7 @@ from spac.animals.rigs.plain.upright import upright_direction, upright_points
 from spac.animals.rigs.plans import named_plan
 from spac.animals.rigs.rig import FittedMesh, given_mapping, open_skinned_mesh
 from spac.core.arrays import Array
+from spac.core.errors import SpacError
 from spac.models import load_model
 from spac.synthesis.mesh_views import Viewer
 
@@ -53,6 +54,9 @@ def fit_mesh(model: SkinnedMesh, given: Mapping) -> MeshFit:
     """Find whatever is not `given`."""
     if given.places_bones:
         return _bound(*stand(model, standing_motion(model, mapped_axes(given))), given, {})
+    longest, _, thinnest = np.linalg.svd(model.samples - model.samples.mean(axis=0), compute_uv=False)
+    if thinnest < 0.02 * longest:
+        raise SpacError(f"{model.name} is flat or thin, not the solid body of an animal.")
     log.info("%s has no rig. Looking for its joints.", model.name)
     with reporting_damage(model.document.path):
         coat, solid = read_coat(model)

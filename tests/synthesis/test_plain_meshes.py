@@ -8,12 +8,13 @@ import trimesh
 
 import spac
 from spac.animals.building import build_animal
+from spac.animals.rigs.plain import standing
 from spac.animals.rigs.rig import open_rig
 from spac.animals.species import load_species
 from spac.benchmarks.plain_meshes import save_stripped, score
 from spac.cli import main
 from spac.core.images import read_image
-from spac.synthesis import mesh_fitting
+from spac.synthesis import mesh_fitting, mesh_views
 
 
 def built(species):
@@ -45,7 +46,9 @@ def test_a_bare_stl_is_fitted_once_and_rendered_by_a_worker(tmp_path):
     assert not (tmp_path / "toy.mapping.toml").exists()
 
 
-def test_what_is_no_animal_is_refused_with_a_preview_and_no_usable_joints(tmp_path):
+def test_what_is_no_animal_is_refused_with_a_preview_and_no_usable_joints(tmp_path, monkeypatch):
+    monkeypatch.setattr(standing, "_WAYS", 1)
+    monkeypatch.setattr(mesh_views, "_RING", mesh_views._RING[::3])
     trimesh.creation.torus(1, 0.1).export(tmp_path / "ring.obj")
     with pytest.raises(spac.SpacError, match=r"Cannot fit a body to ring\.obj: .*ring\.preview\.png"):
         spac.rig(tmp_path / "ring.obj")

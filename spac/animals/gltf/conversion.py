@@ -2,8 +2,9 @@
 
 import io
 import logging
+import re
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from spac.core.errors import SpacError
 log = logging.getLogger(__name__)
 
 CONVERTED = (".obj", ".ply", ".stl")
+MAX_TRIANGLES = 1_000_000
 
 
 def as_glb(path: Path, data: bytes, fetch: Callable[[str], bytes]) -> bytes:
@@ -21,6 +23,11 @@ def as_glb(path: Path, data: bytes, fetch: Callable[[str], bytes]) -> bytes:
     import trimesh
 
     kind, beside = path.suffix.lower()[1:], _Beside(fetch)
+    if (count := _face_count(kind, data)) > MAX_TRIANGLES:
+        raise SpacError(
+            f"{path.name} has {count:,} faces, and the limit is {MAX_TRIANGLES:,}. "
+            "Simplify it, for example with Blender's Decimate modifier."
+        )
     try:  # STL repeats each vertex for every face, and processing joins them
         scene = trimesh.load_scene(io.BytesIO(data), kind, resolver=cast(Any, beside), process=kind == "stl")
     except Exception as error:  # its parsers raise many unrelated types
@@ -33,6 +40,14 @@ def as_glb(path: Path, data: bytes, fetch: Callable[[str], bytes]) -> bytes:
     return trimesh.Scene(list(map(_recoloured, meshes))).export(file_type="glb")
 
 
+def _face_count(kind: str, data: bytes) -> int:
+    """Without parsing the file, which is slow. Binary STL takes 50 bytes a face."""
+    if kind == "ply":
+        declared = re.search(rb"element face (\d{1,18})", data[:10_000])
+        return int(declared[1]) if declared else 0
+    return data.count(b"\nf ") if kind == "obj" else data.count(b"endfacet") or (len(data) - 84) // 50
+
+
 class _Beside:
     """What trimesh asks of a resolver. It passes over a missing file in silence, so the reasons are kept."""
 
@@ -42,8 +57,8 @@ class _Beside:
 
     def get(self, name: str) -> bytes:
         try:
-            data = self.fetch(name.strip())
-            if not name.strip().lower().endswith(".mtl"):
+            data = self._find(name := name.strip())
+            if not name.lower().endswith(".mtl"):
                 Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "BMP", "TGA", "TIFF"))
         except SpacError as error:
             self.faults.append(str(error))
@@ -54,6 +69,12 @@ class _Beside:
         return data
 
     __getitem__ = get
+
+    def _find(self, name: str) -> bytes:
+        try:
+            return self.fetch(name)
+        except SpacError:  # exporters often write a path on their own machine, for a file that now lies beside the mesh
+            return self.fetch(PureWindowsPath(name).name)
 
 
 def _recoloured(mesh: Any) -> Any:

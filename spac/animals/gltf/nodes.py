@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.transform import Rotation
 
+from spac.animals.gltf.conversion import MAX_TRIANGLES
 from spac.animals.gltf.document import Document
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
@@ -20,7 +21,6 @@ MAX_NODES = 20_000
 STILL = {"translation": (0.0, 0.0, 0.0), "rotation": (0.0, 0.0, 0.0, 1.0), "scale": (1.0, 1.0, 1.0)}
 
 
-MAX_TRIANGLES = 1_000_000
 MAX_BONES = 2_000
 MAX_PRIMITIVES = 2_000  # counted again for each node that shows them
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6

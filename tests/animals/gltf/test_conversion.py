@@ -31,7 +31,7 @@ def test_an_objs_texture_is_the_right_way_up_and_not_darkened(tmp_path):
     Image.fromarray(np.repeat([[(250, 0, 0)] * 8, [(0, 0, 250)] * 8], 4, axis=0).astype(np.uint8)).save(
         tmp_path / "my fur.png"
     )
-    (tmp_path / "a.mtl").write_text("newmtl fur\nKd 0.5 0.5 0.5\nmap_Kd my fur.png\n")
+    (tmp_path / "a.mtl").write_text("newmtl fur\nKd 0.5 0.5 0.5\nmap_Kd C:\\scans\\my fur.png\n")
     (tmp_path / "a.obj").write_text(f"mtllib a.mtl\n{SQUARE}")
     points, colors = colors_of(tmp_path / "a.obj")
     np.testing.assert_allclose(np.median(colors[points[:, 1] > 0.1], axis=0), (250, 0, 0), atol=2)
@@ -39,13 +39,13 @@ def test_an_objs_texture_is_the_right_way_up_and_not_darkened(tmp_path):
     np.testing.assert_allclose(colors_of(tmp_path / "a.obj")[1][0], (204, 102, 51), atol=5)
 
 
-@pytest.mark.parametrize(("name", "said"), [("gone.mtl", "which is missing"), ("../a.mtl", "outside its folder")])
-def test_materials_that_are_not_read_are_named(tmp_path, caplog, name, said):
+@pytest.mark.parametrize("name", ["gone.mtl", "../a.mtl"])
+def test_materials_that_are_missing_or_outside_the_folder_are_named_and_not_read(tmp_path, caplog, name):
     (tmp_path / "a.mtl").write_text("newmtl fur\nKd 1 0 0\n")
     (tmp_path / "model").mkdir()
     (tmp_path / "model/a.obj").write_text(f"mtllib {name}\n{SQUARE}")
     assert colors_of(tmp_path / "model/a.obj")[1].min() > 254
-    assert said in caplog.text
+    assert ".mtl', which is missing" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,7 @@ def test_materials_that_are_not_read_are_named(tmp_path, caplog, name, said):
     [
         ("a.obj", "v 0 0 0\nv 1 0 0\n", "has no faces"),
         ("a.stl", "", "has no faces"),
+        ("a.ply", "ply\nelement face 2000000\n", "the limit is 1,000,000"),
         ("a.ply", "ply\nformat", "damaged"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv nan 1 0\nf 1 2 3\n", "damaged"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n", "damaged"),

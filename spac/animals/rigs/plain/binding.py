@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 
 from spac.animals.gltf.nodes import Nodes
 from spac.animals.gltf.skinned_mesh import SkinnedMesh, skin_graph
+from spac.animals.masses import between
 from spac.animals.rigs.mapping import CHAINS, GRID, Mapping
 from spac.animals.rigs.plain.flesh import Flesh
 from spac.core.arrays import Array
@@ -80,7 +81,9 @@ def bind(model: SkinnedMesh, flesh: Flesh, mapping: Mapping) -> Binding:
             return np.full(len(cubes), 1e3)
         return flesh.remoteness(np.vstack([np.linspace(*ends) for ends in pairwise(points)]))[cubes]
 
-    trunk = remoteness(pelvis, chest, at["neck"], at["head"])
+    # The neck's line stops short of the skull, or it would have an equal claim to ears and horns.
+    short = flesh.radii[flesh.nearest(at["head"])] / (distances(at["neck"], at["head"]) + 1e-9)
+    trunk = remoteness(pelvis, chest, at["neck"], between(at["head"], at["neck"], min(0.8 * short, 1)))
     parts = np.array([remoteness(*(at[point] for point in chain)) for chain in PARTS])
     first, second = np.sort(parts, axis=0)[:2]
     # Between two parts, as between the thighs, the trunk takes over if it is near.

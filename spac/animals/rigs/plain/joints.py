@@ -55,7 +55,8 @@ def seen_axes(seen: Sighting, rough: Array) -> Array:
     right = np.cross(unit(trunk), up)
     right = rough[2] * np.sign(rough[2] @ right) if abs(rough[2] @ right) > 0.95 else right
     forward = across(fore[(fore @ up).argmin()] - hind[(hind @ up).argmin()], right)
-    return np.array([forward, np.cross(right, forward), right])
+    axes = np.array([forward, np.cross(right, forward), right])
+    return axes if np.linalg.det(axes) > 0.99 else rough  # keypoints that lie in a heap give no directions
 
 
 def seen_plan(seen: Sighting) -> str:
