@@ -1,49 +1,57 @@
 """Built-in animals, stripped of their bones and fitted with the starter."""
 
-import re
-
 import numpy as np
 import pytest
 import trimesh
 
 import spac
 from spac.animals.building import build_animal
+from spac.animals.rigs.mapping import mapping_path
 from spac.animals.rigs.plain import standing
+from spac.animals.rigs.plain.joints import Sighting, seen_plan
 from spac.animals.rigs.rig import open_rig
 from spac.animals.species import load_species
 from spac.benchmarks.plain_meshes import save_stripped, score
 from spac.cli import main
 from spac.core.images import read_image
-from spac.synthesis import mesh_fitting, mesh_views
+from spac.synthesis import mesh_fitting, mesh_views, rig_preview, sketches
+from tests.animals.gltf.test_plain import plain_horse
 
 
 def built(species):
     return build_animal(load_species(species), np.random.default_rng(1))
 
 
-def test_a_turned_mesh_gets_its_true_keypoints_and_a_mapping_that_needs_no_model(tmp_path, monkeypatch, capsys):
+def test_a_turned_mesh_is_fitted_once_rendered_by_a_worker_and_has_its_true_keypoints(tmp_path, monkeypatch):
+    fits = []
+    monkeypatch.setattr(rig_preview, "leave_preview", lambda file, folder: fits.append(file))
     zebra = built("zebra")
     file = save_stripped(zebra, zebra.vertices, tmp_path / "mesh.glb", seed=0)
-    assert main(["rig", str(file)]) == 0
-    assert "mesh: hoofed" in capsys.readouterr().out
-    monkeypatch.delattr(mesh_fitting, "load_model")
-    result = score(open_rig(mesh_fitting.fitted(str(file))), zebra)
+    out = spac.generate(animal=file, count=1, size=96, workers=1, out=tmp_path / "data")
+    [record] = spac.read_dataset(out).records
+    assert record.species[0] == "mesh" and record.keypoints.labelled.any()
+    assert not mapping_path(file).exists()
+    result = score(open_rig(fits[0]), zebra)
     errors = list(result.errors.values())
     assert np.mean(errors) < 0.03 and max(errors) < 0.08
-    assert result.drag < 0.01
+    assert result.plan == "hoofed" and result.drag < 0.01
 
 
-def test_a_bare_stl_is_fitted_once_and_rendered_by_a_worker(tmp_path):
-    monkey = built("macaque")
-    trimesh.Trimesh(monkey.vertices[:, (2, 0, 1)] * 1000, monkey.faces).export(tmp_path / "toy.stl")
-    out = spac.generate(animal=tmp_path / "toy.stl", count=1, size=96, workers=1, out=tmp_path / "data")
-    [sample] = spac.read_dataset(out).records
-    assert sample.species[0] == "toy" and sample.keypoints.labelled.any()
-    mapping = (out / "toy.mapping.toml").read_text()
-    assert 'plan = "primate"' in mapping
-    up = re.search(r"^up = \[(.*)\]", mapping, re.MULTILINE)[1]
-    assert float(up.split(",")[2]) > 0.99
-    assert not (tmp_path / "toy.mapping.toml").exists()
+@pytest.mark.parametrize("species", ["big-cat", "macaque"])
+def test_the_plan_shows_in_where_keypoints_lie(species):
+    animal = built(species)
+    points = dict(zip(animal.anchors.names, animal.anchors.points, strict=True))
+    assert seen_plan(Sighting(points, dict.fromkeys(points, 1))) == animal.plan
+
+
+def test_a_whole_mapping_is_previewed_with_no_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.delattr(mesh_fitting, "load_model")
+    for module in (rig_preview, sketches):
+        monkeypatch.setattr(module, "TILE", 160)
+    assert main(["rig", str(plain_horse(tmp_path))]) == 0
+    assert "toy: hoofed" in capsys.readouterr().out
+    height, width, _ = read_image(tmp_path / "toy.preview.png").shape
+    assert height == width, "a third row shows the grid"
 
 
 def test_what_is_no_animal_is_refused_with_a_preview_and_no_usable_joints(tmp_path, monkeypatch):
