@@ -1,5 +1,6 @@
 """OBJ, PLY and STL files as GLB, so that one reader serves every mesh."""
 
+import codecs
 import io
 import logging
 import re
@@ -23,6 +24,8 @@ def as_glb(path: Path, data: bytes, fetch: Callable[[str], bytes]) -> bytes:
     import trimesh
 
     kind, beside = path.suffix.lower()[1:], _Beside(fetch)
+    if kind == "obj":  # trimesh would miss the lines that start with a byte order mark, or use tabs
+        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" ")
     if (count := _face_count(kind, data)) > MAX_TRIANGLES:
         raise SpacError(
             f"{path.name} has {count:,} faces, and the limit is {MAX_TRIANGLES:,}. "

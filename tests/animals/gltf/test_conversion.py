@@ -39,6 +39,11 @@ def test_an_objs_texture_is_the_right_way_up_and_not_darkened(tmp_path):
     np.testing.assert_allclose(colors_of(tmp_path / "a.obj")[1][0], (204, 102, 51), atol=5)
 
 
+def test_an_obj_may_have_a_byte_order_mark_and_tabs(tmp_path):
+    (tmp_path / "a.obj").write_text(SQUARE.replace(" ", "\t"), encoding="utf-8-sig")
+    assert len(open_skinned_mesh(tmp_path / "a.obj").faces) == 2
+
+
 @pytest.mark.parametrize("name", ["gone.mtl", "../a.mtl"])
 def test_materials_that_are_missing_or_outside_the_folder_are_named_and_not_read(tmp_path, caplog, name):
     (tmp_path / "a.mtl").write_text("newmtl fur\nKd 1 0 0\n")
