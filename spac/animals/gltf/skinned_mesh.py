@@ -68,7 +68,8 @@ class SkinnedMesh:
         """The faces where (F,) `chosen` is true."""
         rows, faces = np.unique(self.faces[chosen], return_inverse=True)
         cut = {name: getattr(self, name)[rows] for name in ("kept", "vertices", "weights", "islands")}
-        return replace(self, faces=faces.reshape(-1, 3), **cut)
+        left_out = self.helper_triangles + int((~chosen).sum())
+        return replace(self, faces=faces.reshape(-1, 3), helper_triangles=left_out, **cut)
 
 
 def read_skinned_mesh(document: Document) -> SkinnedMesh:
