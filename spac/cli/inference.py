@@ -73,7 +73,7 @@ def distill(*, as_json: bool = False, **options: Any) -> None:
         logging.getLogger("spac").setLevel(logging.ERROR)
     report = spac.distill(**options)
     if first:
-        print(json.dumps(report.to_dict(), indent=2) if as_json else report.to_text())
+        print(json.dumps(report.to_dict() | {"speed_up": report.speed_up}, indent=2) if as_json else report.to_text())
 
 
 def export_arguments(parser: argparse.ArgumentParser) -> None:
