@@ -57,7 +57,7 @@ class Motion:
 
     @property
     def doubtful(self) -> Array:
-        """(T, K), true for points that are unsure, bridged or missing."""
+        """(T, K), true for points that are unsure, out of view, bridged or missing."""
         return ~(self.scores >= DOUBTFUL_SCORE)
 
     @cached_property

@@ -79,7 +79,8 @@ def _motions(video: Input, results: Results) -> Iterator[tuple[int, Motion, tupl
         moments.append((record.frame, record.time))
         found, size = record.keypoints, record.size or size
         assert found.scores is not None
-        for track, *values in zip(record.track_ids or (), found.boxes, found.scores, found.xy, strict=True):
+        scores = found.scores if found.in_view is None else np.minimum(found.scores, found.in_view)
+        for track, *values in zip(record.track_ids or (), found.boxes, scores, found.xy, strict=True):
             seen[int(track)][row] = np.concatenate([part.ravel() for part in values], dtype=np.float32)
     for track, rows in sorted(seen.items()):
         first, count = min(rows), len(results.skeleton)

@@ -264,7 +264,7 @@ def _opened(path: Path) -> Iterator[Any]:
             if not video.streams.video or video.streams.video[0].codec_context is None:
                 raise SpacError(f"{path} holds no video that can be decoded.")
             stream = video.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise SpacError(f"The video {path} is larger than 8K. Scale it down.")
             yield stream
     except FileNotFoundError as error:
