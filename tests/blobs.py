@@ -89,8 +89,8 @@ def write_video(path, frames, rotation=0, codec="libx264", *, rate=10, ticks=Non
         stream = video.add_stream(codec, Fraction(rate), options={"crf": "5"} if codec == "libx264" else {})
         for number, image in enumerate(frames):
             if not number:
-                stream.height, stream.width = image.shape[:2]
-                stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
+                stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
                 if rotation or mirrored:
                     stream.set_display_rotation(rotation, hflip=mirrored)
                 if aspect:

@@ -99,7 +99,9 @@ class Motion:
                 cycles = pairwise([*find_peaks(reach, prominence=_LEAST_SWING)[0], len(reach)])
                 stances = [(start, end, _stance(times, reach, start, end)) for start, end in cycles]
                 for (start, end, (touchdown, liftoff)), (_, _, (following, _)) in pairwise(stances):
-                    if end - start >= _LEAST_FRAMES and doubtful[start:end].mean() <= _MOST_DOUBT:
+                    landing = doubtful[end : end + (end - start) // 2 + 1]  # which ends the stride
+                    frames = min(end - start, np.ptp(times.searchsorted([touchdown, following])))
+                    if frames >= _LEAST_FRAMES and max(doubtful[start:end].mean(), landing.mean()) <= _MOST_DOUBT:
                         strides.append(Stride(foot, touchdown, liftoff, following))
         return strides
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
+from spac.core.keypoints import Keypoints
 from spac.core.outputs import stamped
 from spac.formats.tables import TableWriter, number_cells, text_cell
 from spac.inference.gait import Angle, Motion, Stride
@@ -78,9 +79,7 @@ def _motions(video: Input, results: Results) -> Iterator[tuple[int, Motion, tupl
             return
         moments.append((record.frame, record.time))
         found, size = record.keypoints, record.size or size
-        assert found.scores is not None
-        scores = found.scores if found.in_view is None else np.minimum(found.scores, found.in_view)
-        for track, *values in zip(record.track_ids or (), found.boxes, scores, found.xy, strict=True):
+        for track, *values in zip(record.track_ids or (), found.boxes, _trust(found), found.xy, strict=True):
             seen[int(track)][row] = np.concatenate([part.ravel() for part in values], dtype=np.float32)
     for track, rows in sorted(seen.items()):
         first, count = min(rows), len(results.skeleton)
@@ -89,6 +88,18 @@ def _motions(video: Input, results: Results) -> Iterator[tuple[int, Motion, tupl
         table[np.array(list(rows)) - first] = list(rows.values())
         boxes, scores, xy = np.split(table, [4, 4 + count], axis=1)
         yield track, Motion(results.skeleton, frames.astype(int), times, xy.reshape(-1, count, 2), scores, boxes), size
+
+
+def _trust(found: Keypoints) -> Array:
+    """(N, K) scores. They fall for points out of view, and to 0 within the box of an animal that stands nearer.
+
+    There the model is often sure of a foot that is the other animal's.
+    """
+    assert found.scores is not None
+    starts, ends, xy = found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:], found.xy[:, None]
+    within = ((xy >= starts[:, None]) & (xy <= ends[:, None])).all(axis=-1)
+    covered = (within & (ends[:, 1] > ends[:, 1, None])[..., None]).any(axis=1)
+    return ~covered * (found.scores if found.in_view is None else np.minimum(found.scores, found.in_view))
 
 
 def _series(motion: Motion, angles: Sequence[Angle]) -> Iterator[Row]:

@@ -28,8 +28,9 @@ _OUTGROWN = 0.08  # of its size: a box that the keypoints move this far is looke
 _SAME_BOX = 0.5
 _REACH = 0.5  # boxes grow by this share on each side, so that a fast animal still meets its track
 _MIN_NEARNESS = 0.05
-# The cosine between appearances. Two animals of one kind give 0.8 to 0.9, and one animal gives more.
-_MIN_LIKENESS, _SURE_LIKENESS = 0.8, 0.92
+# The cosine between appearances. Scenery gives under 0.65, two of one kind 0.8 to 0.9, and one animal more.
+# One that is entering the frame gives as little as 0.7.
+_MIN_LIKENESS, _SURE_LIKENESS = 0.7, 0.92
 _LIKENESS_WEIGHT = 10.0
 
 

@@ -135,7 +135,7 @@ class VideoWriter:
         self._file = av.open(f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"})
         options = {"preset": "veryfast", "bf": "0"}
         self._stream = self._file.add_stream("libx264", rate.limit_denominator(1001), options=options)
-        self._stream.pix_fmt = "yuv420p"
+        self._stream.codec_context.pix_fmt = "yuv420p"
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
         self._step, self._last = round(1 / (rate * _TICK)), -1
 
@@ -146,7 +146,7 @@ class VideoWriter:
         height, width = image.shape[:2]
         even = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")  # H.264 needs even sides
         if not self._stream.codec_context.is_open:
-            self._stream.height, self._stream.width = even.shape[:2]
+            self._stream.codec_context.height, self._stream.codec_context.width = even.shape[:2]
         frame = av.VideoFrame.from_ndarray(even, format="rgb24")
         self._last = max(round(time / _TICK), self._last + 1)
         frame.pts, frame.time_base = self._last, _TICK

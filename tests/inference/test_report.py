@@ -10,6 +10,7 @@ import spac
 from spac.core.keypoints import VISIBLE, Keypoints
 from spac.core.skeleton import AP10K
 from spac.inference.gait import Motion, choose_angles
+from spac.inference.report import _trust
 from tests.blobs import find_blobs, picture, write_video
 
 # Touchdowns of the left fore, right fore, left hind and right hind foot; duty factor; strides a second.
@@ -73,6 +74,13 @@ def test_angles_are_the_limbs_or_those_chosen():
     assert motion(np.zeros(1), xy).angle(choose_angles(AP10K, ["nose, Neck,tail_base"])[0]) == pytest.approx(135)
     with pytest.raises(spac.SpacError, match="three keypoints"):
         choose_angles(AP10K, ["nose,neck,beak"])
+
+
+def test_points_within_the_box_of_a_nearer_animal_are_not_trusted():
+    boxes, xy = np.array([[0.0, 0, 100, 80], [60, 10, 100, 90]]), np.full((2, 17, 2), 70.0)
+    xy[0, 0] = 20
+    found = Keypoints(AP10K, xy, np.full((2, 17), VISIBLE), boxes, np.full((2, 17), 0.9), in_view=np.full((2, 17), 0.8))
+    assert _trust(found)[:, :2].tolist() == [[0.8, 0], [0.8, 0.8]]
 
 
 class Walker:
