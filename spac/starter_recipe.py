@@ -22,7 +22,7 @@ from spac.training.report import TrainingReport
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingStage:
     """One run of training, which carries on from the stage before."""
 
     folder: str
@@ -45,18 +45,20 @@ _FINISHING = Recipe(
     validation_limit=8,
 )
 STAGES = (
-    Stage(
+    TrainingStage(
         "first", Recipe(model=ModelConfig(size=280), batch_size=16, readout_crops=256, validation_share=0), 1750, 100
     ),
     # A small crop costs half as much, and what it teaches of poses holds at the full size.
-    Stage("small-crops", replace(_FINISHING, model=ModelConfig(size=196), pace=0.7, readout_crops=128), 559, 50),
-    Stage("full-crops", replace(_FINISHING, model=ModelConfig(size=280), pace=0.4, readout_crops=0), 187, 21),
+    TrainingStage(
+        "small-crops", replace(_FINISHING, model=ModelConfig(size=196), pace=0.7, readout_crops=128), 559, 50
+    ),
+    TrainingStage("full-crops", replace(_FINISHING, model=ModelConfig(size=280), pace=0.4, readout_crops=0), 187, 21),
 )
 BASE_RENDERS = {"more-grazers": RENDERS["grazers"]}
 _BASE = replace(_FINISHING, readout_crops=0)
 BASE_STAGES = (
-    Stage("base-small-crops", replace(_BASE, model=ModelConfig("dinov2-base", size=196), pace=0.8), 1400, 55),
-    Stage("base-full-crops", replace(_BASE, model=ModelConfig("dinov2-base", size=280), pace=0.45), 560, 45),
+    TrainingStage("base-small-crops", replace(_BASE, model=ModelConfig("dinov2-base", size=196), pace=0.8), 1400, 55),
+    TrainingStage("base-full-crops", replace(_BASE, model=ModelConfig("dinov2-base", size=280), pace=0.45), 560, 45),
 )
 GROWING_CROPS = 480
 CLASSIFIED = 250  # renders of each set, to which the classifier is fitted
@@ -124,7 +126,7 @@ class _Run:
         return renders
 
     def train(
-        self, renders: list[Dataset], start: str | Path, stages: Sequence[Stage], skipped: int = 0
+        self, renders: list[Dataset], start: str | Path, stages: Sequence[TrainingStage], skipped: int = 0
     ) -> TrainingReport:
         for seed, stage in enumerate(stages[skipped:], skipped):
             report = train(

@@ -48,7 +48,7 @@ class Course:
         return self.centre + place, direction
 
 
-class Stride:
+class Locomotion:
     """One animal's gait: written poses, whose legs are then bent to reach the footprints."""
 
     def __init__(self, animal: Animal, gait: Gait, rate: float, rng: np.random.Generator) -> None:

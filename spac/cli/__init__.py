@@ -25,7 +25,7 @@ VERBS = {  # each with its module and its summary
     "pick": ("labelling", "choose the pictures most worth labelling, and propose their keypoints"),
     "label": ("labelling", "pick pictures, then correct their keypoints and train in a browser"),
     "train": ("training", "train a keypoint model"),
-    "starter": ("training", "rebuild the bundled starter model"),
+    "starter": ("training", "rebuild the bundled starter models"),
     "predict": ("inference", "find keypoints in photos and videos"),
     "distill": ("inference", "teach a small, quick model for your own videos"),
     "export": ("inference", "write a model as ONNX"),

@@ -13,7 +13,9 @@ def predict_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="photos, folders and videos, or one label file for its boxes")
     add("--out", required=True, metavar="FILE", help="a .json (COCO), .csv or .slp file; the same command resumes it")
-    add("--model", metavar="DIR|HUB_ID", help="also a checkpoint or an ONNX export (default: the starter)")
+    add(
+        "--model", metavar="DIR|HUB_ID", help="also starter-base, a checkpoint or an ONNX export (default: the starter)"
+    )
     add("--format", choices=("coco", "csv", "deeplabcut", "sleap", "openmonkey"), help="default: told from --out")
     add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these, in this order (default: all)")
     add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")
@@ -54,7 +56,7 @@ def distill_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("media", nargs="+", metavar="MEDIA", help="videos, photos and folders, like those that the student is for")
     add("--out", required=True, metavar="DIR", help="for the student and its report; the same command resumes there")
-    add("--model", metavar="TEACHER", help="a model folder, a checkpoint or a Hub id (default: the starter)")
+    add("--model", metavar="TEACHER", help="starter-base, a folder, a checkpoint or a Hub id (default: the starter)")
     add("--labels", action="extend", nargs="+", metavar="LABELS", help="real labels to learn from as well")
     add("--frames", type=int, metavar="N", help="the most frames that the teacher labels (default: 1000)")
     add("--steps", type=int, metavar="N", help="stop after this many steps (default: to suit the footage)")

@@ -32,7 +32,7 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add("--whole-frame", action="store_true", help="take each as one animal, with no detector")
 
     add = parser.add_argument_group("model").add_argument
-    add("--init", metavar="starter|none|DIR|HUB_ID", help="start from this pose model (default: starter, if it fits)")
+    add("--init", metavar="MODEL", help="starter (default, if it fits), starter-base, none, a folder or a Hub id")
     add("--backbone", choices=BACKBONES, metavar="NAME", help=", ".join(BACKBONES))
     add("--weights", metavar="none|DIR|HUB_ID", help="the backbone's pretrained weights, in place of its usual ones")
     add("--decoder", choices=DECODERS, help="of a transformer (default: fused for DINOv2, classic for ViTPose)")

@@ -39,7 +39,7 @@ _LOWEST_POSE_SCORE = 0.45
 
 
 @dataclass(frozen=True, order=True)
-class Clip:
+class SourceClip:
     """A photo, or a run of frames."""
 
     name: str
@@ -56,7 +56,7 @@ class Clip:
         yield from (frame._replace(number=self.first + n * self.every) for n, frame in enumerate(frames))
 
 
-def choose_clips(files: Sequence[MediaFile], frames: int, seed: int) -> list[Clip]:
+def choose_clips(files: Sequence[MediaFile], frames: int, seed: int) -> list[SourceClip]:
     """In random order, as many as `frames`, since most may show no animal."""
     lengths, rates = np.array([_length_and_rate(file) for file in files], int).T
     every = np.clip(lengths.sum() // frames, 1, np.maximum(rates // _LOWEST_RATE, 1))
@@ -64,18 +64,20 @@ def choose_clips(files: Sequence[MediaFile], frames: int, seed: int) -> list[Cli
     starts, total = counts.cumsum() - counts, counts.sum()
     drawn = stream(seed, 0, "clips").choice(total, min(total, frames), replace=False)
     return [
-        Clip(file.name, int((n - starts[f]) * every[f] * _CLIP_FRAMES), int(every[f]) * file.is_video, file.path)
+        SourceClip(file.name, int((n - starts[f]) * every[f] * _CLIP_FRAMES), int(every[f]) * file.is_video, file.path)
         for n, f in zip(drawn, starts.searchsorted(drawn, side="right") - 1, strict=True)
         for file in [files[f]]
     ]
 
 
-def label_clips(clips: Sequence[Clip], teacher: Predictor, frames: int, folder: Path) -> dict[Clip, list[Record]]:
+def label_clips(
+    clips: Sequence[SourceClip], teacher: Predictor, frames: int, folder: Path
+) -> dict[SourceClip, list[Record]]:
     """Each animal, cut out, until there are enough `frames` with one. A run with the same `folder` resumes.
 
     A clip is passed over if it begins with no animal, or looks like the beginning of an earlier one.
     """
-    found: dict[Clip, list[Record]] = {}
+    found: dict[SourceClip, list[Record]] = {}
     seen, done = list[Array](), 0
     with tqdm(total=frames, desc="Labelling", unit="frame", leave=False, disable=None) as bar:
         for number, clip in enumerate(clips):
@@ -102,7 +104,7 @@ def _length_and_rate(file: MediaFile) -> tuple[int, int]:
         return 1, 0
 
 
-def _label(clip: Clip, teacher: Predictor, seen: Sequence[Array]) -> dict[str, list[Any]]:
+def _label(clip: SourceClip, teacher: Predictor, seen: Sequence[Array]) -> dict[str, list[Any]]:
     """Plain values and tensors, as a checkpoint takes."""
     try:
         remaining = clip.frames()
@@ -151,7 +153,7 @@ def _cutout(frame: VideoFrame, sighting: Sighting, skeleton: Skeleton) -> dict[s
     }
 
 
-def _record(clip: Clip, skeleton: Skeleton, frame: int, jpeg: torch.Tensor, **values: list[Any]) -> Record:
+def _record(clip: SourceClip, skeleton: Skeleton, frame: int, jpeg: torch.Tensor, **values: list[Any]) -> Record:
     name = f"{clip.name}/{frame:06d}" if clip.every else clip.name
     found = Keypoints(skeleton, **{field: np.array(value) for field, value in values.items()})
     return Record(name, name, LoadedPicture(jpeg.numpy().tobytes(), name), found, ("animal",), (0,), frame=frame)

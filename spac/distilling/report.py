@@ -13,7 +13,7 @@ from spac.core.dataset import Record
 from spac.core.images import read_image, save_image
 from spac.core.outputs import file_digest, write_whole
 from spac.distilling.calibration import calibrate
-from spac.distilling.clips import Clip
+from spac.distilling.clips import SourceClip
 from spac.drawing import contact_sheet
 from spac.evaluation.fingerprints import fingerprints, joined
 from spac.evaluation.groups import Inspections
@@ -87,7 +87,7 @@ class Distillation:
 
 
 def finish_run(
-    trainer: Trainer, teacher: Predictor, name: str, taught: dict[Clip, list[Record]], inspections: Inspections
+    trainer: Trainer, teacher: Predictor, name: str, taught: dict[SourceClip, list[Record]], inspections: Inspections
 ) -> Distillation:
     """Write the finished folder. The report's JSON comes last, and marks the run as done."""
     model, history, out, split = trainer.plan.model, trainer.history, trainer.out, trainer.plan.split
@@ -132,7 +132,7 @@ def finish_run(
     return report
 
 
-def _speed(predictor: Predictor, clips: list[Clip], frames: int) -> float:
+def _speed(predictor: Predictor, clips: list[SourceClip], frames: int) -> float:
     """Frames a second from the first clip on, or else photos a second."""
     began = time.perf_counter()
     if clips[0].every:

@@ -16,7 +16,7 @@ from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.outputs import file_digest, locked, require_free
 from spac.core.sources import Sources, listed
-from spac.distilling.clips import Clip, choose_clips, label_clips
+from spac.distilling.clips import SourceClip, choose_clips, label_clips
 from spac.distilling.report import Distillation, finish_run
 from spac.evaluation.groups import Inspections, accepted_labels
 from spac.formats import read_dataset
@@ -170,7 +170,7 @@ def _on_teachers_keypoints(
     return split.training
 
 
-def _digest(clips: Sequence[Clip], labelled: Sequence[Record], inspections: Inspections) -> str:
+def _digest(clips: Sequence[SourceClip], labelled: Sequence[Record], inspections: Inspections) -> str:
     """It changes if any footage or label that may be learned from does."""
     digest = hashlib.sha256(b"".join(map(file_digest, dict.fromkeys(clip.path for clip in clips))))
     for record, seen in zip(labelled, inspections.of(labelled), strict=True):
@@ -178,7 +178,7 @@ def _digest(clips: Sequence[Clip], labelled: Sequence[Record], inspections: Insp
     return digest.hexdigest()
 
 
-def _divided(taught: dict[Clip, list[Record]]) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
+def _divided(taught: dict[SourceClip, list[Record]]) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
     """The animals to learn from, and those to hold out: one or three stretches of clips that follow each other."""
     if len(taught) < _FEWEST_CLIPS:
         raise SpacError(

@@ -35,7 +35,8 @@ def load_model(source: str | Path = "starter", device: "str | torch.device | Non
     """A model that is ready to predict.
 
     Args:
-        source: "starter", a folder from `train`, a file from `export`, another library's checkpoint, or a Hub id.
+        source: "starter", "starter-base", a folder from `train`, a file from `export`, another library's
+            checkpoint, or a Hub id.
         device: "cpu", "cuda" or "mps"; by default the best one here. An ONNX file runs on the CPU, with no torch.
     """
     if Path(source).suffix.lower() == ".onnx":

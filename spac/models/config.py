@@ -8,8 +8,7 @@ from spac.core.errors import SpacError
 CONFIG_FILE, WEIGHTS_FILE, FORMAT_VERSION = "config.json", "model.safetensors", 2
 NO_WEIGHTS = "none"
 LARGEST_SIZE = 1024
-STARTER = "starter"
-STARTERS = (STARTER, "starter-base")  # the models that ship with SPAC
+STARTERS = {"starter": "dinov2-small", "starter-base": "dinov2-base"}  # they ship with SPAC, on these backbones
 STARTERS_FOLDER = Path(__file__).parent
 
 # Each backbone, and the pretrained weights that it starts from unless others are named.

@@ -45,7 +45,7 @@ class NormedConvolution(nn.Sequential):
         return functional.conv2d(x, weight, bias, self._stride, self._padding)
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     """Two convolutions, added to their input. One that widens the map also halves its sides."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -93,7 +93,7 @@ class ResNet(nn.Module):
         widths = [width for width, _ in _STAGES]
         self.conv1 = NormedConvolution(3, widths[0], 7, 2)
         self.layers = nn.ModuleList(
-            nn.Sequential(*(Block(*pair) for pair in pairwise([before, *[width] * blocks])))
+            nn.Sequential(*(ResidualBlock(*pair) for pair in pairwise([before, *[width] * blocks])))
             for before, (width, blocks) in zip([widths[0], *widths], _STAGES, strict=False)
         )
         self.sideways = nn.ModuleList(NormedConvolution(width, _WIDTH, 1) for width in widths)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spac.animals.gaits import draw_gait
-from spac.animals.locomotion import STRIDE_RATES, Course, Stride
+from spac.animals.locomotion import STRIDE_RATES, Course, Locomotion
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.sample import Sample
@@ -31,7 +31,7 @@ _LANE = 0.55  # the width of each animal's own, in its sizes
 class Mover:
     """An animal on its course, which it is `start` metres along at first."""
 
-    stride: Stride
+    stride: Locomotion
     course: Course
     start: float
 
@@ -62,7 +62,7 @@ class Clip:
         stage, rng = Stage(settings, index, *first), stream(settings.seed, index, "clip")
         herd = [first, *(herd_member(settings, index, member) for member in range(1, stage.herd_size))]
         strides = [
-            Stride(actor.animal, draw_gait(actor.animal.plan, gait, rng), STRIDE_RATES[gait], rng)
+            Locomotion(actor.animal, draw_gait(actor.animal.plan, gait, rng), STRIDE_RATES[gait], rng)
             for actor, gait in herd
         ]
         size = max(float(np.ptp(actor.vertices[::20, 0])) for actor, _ in herd)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spac.animals.rigs.plain.joints import Sighting
+from spac.animals.rigs.plain.joints import Survey
 from spac.animals.rigs.plain.standing import axes_of
 from spac.animals.rigs.plain.triangulation import triangulate
 from spac.core.animal import Coat
@@ -37,10 +37,10 @@ class Viewer:
         downward = unit(paws - at["mid_back"])[:, 1]
         return choices[np.argmax(np.asarray(found.scores).mean(axis=1) * (3 + downward))]
 
-    def survey(self, axes: Array) -> Sighting:
+    def survey(self, axes: Array) -> Survey:
         """The sides of each pair are not yet told apart."""
         found, cameras = self._look([view_from(*view) @ axes for view in _RING])
-        seen, scores = Sighting({}, {}), np.asarray(found.scores)
+        seen, scores = Survey({}, {}), np.asarray(found.scores)
         for group in {tuple(sorted({one, twin})) for one, twin in enumerate(found.skeleton.mirror_order)}:
             points, shares = triangulate(cameras, found.xy[:, group], scores[:, group], _TOLERANCE)
             for name, point, share in zip((found.skeleton.keys[one] for one in group), points, shares, strict=True):

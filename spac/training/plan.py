@@ -17,7 +17,7 @@ from spac.core.skeleton import Skeleton
 from spac.evaluation.fingerprints import are_among, fingerprints
 from spac.evaluation.groups import Inspections
 from spac.models.backbones import continue_network, new_network
-from spac.models.config import NO_WEIGHTS, STARTER, STARTERS, ModelConfig
+from spac.models.config import NO_WEIGHTS, STARTERS, ModelConfig
 from spac.models.mirroring import unmirrorable_names
 from spac.models.network import PoseNetwork
 from spac.models.pose_model import PoseModel
@@ -158,8 +158,8 @@ def teacher_skeleton(init: str | Path | None, recipe: Recipe, choices: dict[str,
 
 
 def _start_for(init: str | Path | None, recipe: Recipe, choices: dict[str, Any]) -> str | Path:
-    wants_own = recipe.model or _conflicts(ModelConfig(), choices) or "weights" in choices
-    return init or (NO_INIT if wants_own else STARTER)
+    fitting = (name for name, backbone in STARTERS.items() if not _conflicts(ModelConfig(backbone), choices))
+    return init or (NO_INIT if recipe.model or "weights" in choices else next(fitting, NO_INIT))
 
 
 def require_memory(plan: Plan, device: torch.device) -> None:

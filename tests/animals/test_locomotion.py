@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spac.animals.gaits import draw_gait
-from spac.animals.locomotion import STRIDE_RATES, Course, Stride
+from spac.animals.locomotion import STRIDE_RATES, Course, Locomotion
 from spac.core.skinning import skin
 from spac.synthesis.scenes import SceneSettings, posed_actor
 
@@ -27,7 +27,7 @@ def test_a_course_is_unbroken_and_leads_where_it_points(travelled, straight, rad
 @given(st.sampled_from(["rhino", "macaque"]), st.sampled_from(list(STRIDE_RATES)), st.integers(0, 1000))
 def test_a_paw_stays_on_its_footprint_and_leaves_the_ground_between_them(species, gait, seed):
     animal, rng = animal_of(species), np.random.default_rng(seed)
-    stride = Stride(animal, draw_gait(animal.plan, gait, rng), STRIDE_RATES[gait], rng)
+    stride = Locomotion(animal, draw_gait(animal.plan, gait, rng), STRIDE_RATES[gait], rng)
     size = float(np.ptp(animal.vertices[:, 0]))
     course, anchors = Course(0, 1, size, 0.8 * max(size, stride.speed / stride.frequency), True), animal.anchors
     for foot, (touchdown, liftoff, end) in stride.footfalls(2 / stride.frequency)[::3]:

@@ -97,6 +97,6 @@ def test_clips_tile_a_video_and_vary_more_when_it_is_long(frames, every):
 
 @pytest.mark.parametrize("count", [3, 10, 63, 1000])
 def test_held_out_clips_form_a_few_stretches(count):
-    learned, held = _divided({clips.Clip("a", n, 1, Path("a")): [n] for n in range(count)})
+    learned, held = _divided({clips.SourceClip("a", n, 1, Path("a")): [n] for n in range(count)})
     assert sorted(learned + held) == list(range(count)) and count / 7 <= len(held) <= count / 3
     assert (np.diff(held) > 1).sum() < 3

@@ -8,7 +8,7 @@ import spac
 from spac.animals.building import build_animal
 from spac.animals.rigs.mapping import mapping_path
 from spac.animals.rigs.plain import standing
-from spac.animals.rigs.plain.joints import Sighting, seen_plan
+from spac.animals.rigs.plain.joints import Survey, seen_plan
 from spac.animals.rigs.rig import open_rig
 from spac.animals.species import load_species
 from spac.benchmarks.plain_meshes import save_stripped, score
@@ -41,7 +41,7 @@ def test_a_turned_mesh_is_fitted_once_rendered_by_a_worker_and_has_its_true_keyp
 def test_the_plan_shows_in_where_keypoints_lie(species):
     animal = built(species)
     points = dict(zip(animal.anchors.names, animal.anchors.points, strict=True))
-    assert seen_plan(Sighting(points, dict.fromkeys(points, 1))) == animal.plan
+    assert seen_plan(Survey(points, dict.fromkeys(points, 1))) == animal.plan
 
 
 def test_a_whole_mapping_is_previewed_with_no_model(tmp_path, monkeypatch, capsys):

@@ -1,7 +1,6 @@
 """The mapping file: what SPAC made of a rig, in a form that its user can correct."""
 
 import difflib
-import json
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from spac.core.animal import BODY_PLANS
 from spac.core.errors import SpacError
 from spac.core.pose import JOINTS, SIDES, TAIL, TRUNK
 from spac.core.skeleton import SKELETONS
-from spac.core.toml_files import read_toml
+from spac.core.toml_files import read_toml, toml_value
 
 FORMAT_VERSION = 1
 MAPPED_JOINTS = tuple(joint for joint in JOINTS if joint not in TRUNK)
@@ -113,7 +112,7 @@ def mapping_text(
     """A mapping file with its instructions. Settings that are None stand as comments, as do `doubtful` joints."""
 
     def line(key: str, value: Any) -> str:
-        return f"# {key} =" if value is None else f"{key} = {_quoted(value)}"
+        return f"# {key} =" if value is None else f"{key} = {toml_value(value)}"
 
     if bone_names is None:
         skeleton = [
@@ -135,7 +134,7 @@ def mapping_text(
             *(line(joint, mapping.bones.get(joint)) for joint in MAPPED_JOINTS),
         ]
     return "\n".join([
-        f"# How SPAC reads {_quoted(model_name)}. It applies when it lies beside that file.",
+        f"# How SPAC reads {toml_value(model_name)}. It applies when it lies beside that file.",
         "# Correct it, then run `spac rig` again to see the result. SPAC finds for itself whatever you delete.",
         line("format_version", FORMAT_VERSION),
         line("species", mapping.species),
@@ -147,13 +146,8 @@ def mapping_text(
         "[nudges]",
         *(line(keypoint, mapping.nudges.get(keypoint, [0, 0, 0])) for keypoint in KEYPOINTS),
         "",
-        *(["# The bones to choose from:", *(f"#   {_quoted(name)}" for name in bone_names), ""] if bone_names else []),
+        *(["# The bones to choose from:", *(f"#   {toml_value(name)}" for name in bone_names), ""] if bone_names else []),
     ])  # fmt: skip
-
-
-def _quoted(value: Any) -> str:
-    # JSON's strings, numbers and lists are TOML's too.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _is_vector(value: Any) -> TypeGuard[list[float]]:

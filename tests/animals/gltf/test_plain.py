@@ -10,7 +10,7 @@ from spac.animals.rigs import load_rig
 from spac.animals.rigs.bones import LIMBS
 from spac.animals.rigs.mapping import CHAINS, GRID, Mapping, mapping_path, mapping_text, read_mapping
 from spac.animals.rigs.plain.flesh import Flesh
-from spac.animals.rigs.plain.joints import Sighting
+from spac.animals.rigs.plain.joints import Survey
 from spac.animals.rigs.plain.triangulation import triangulate
 from spac.animals.rigs.plain.upright import upright_points
 from spac.core.errors import SpacError
@@ -83,7 +83,7 @@ def test_an_upright_ape_gets_its_joints_by_shape_unless_it_faces_away():
     bones = ape()
     mesh = trimesh.util.concatenate([tube(bone.start, bone.end, bone.radius) for bone in bones.values()])
     flesh, size = Flesh(mesh.vertices / mesh.extents.max(), mesh.faces), mesh.extents.max()
-    facing, away = (Sighting({"nose": np.array([x, 1.6, 0]) / size}, {"nose": 1}) for x in (0.12, -0.12))
+    facing, away = (Survey({"nose": np.array([x, 1.6, 0]) / size}, {"nose": 1}) for x in (0.12, -0.12))
     at = upright_points(flesh, facing)
     for joint in sided("shoulder", "elbow", "carpus", "hip", "stifle", "hock"):
         np.testing.assert_allclose(at[joint] * size, bones[joint].start, atol=0.08)

@@ -8,7 +8,7 @@ import numpy as np
 from spac.animals.gltf.skinned_mesh import SkinnedMesh
 from spac.animals.rigs.mapping import CHAINS, POINTS
 from spac.animals.rigs.plain.binding import HEAD, TAIL, Binding
-from spac.animals.rigs.plain.joints import LEAST_AGREEMENT, Sighting
+from spac.animals.rigs.plain.joints import LEAST_AGREEMENT, Survey
 from spac.core.arrays import Array
 from spac.core.errors import SpacError
 from spac.core.meshes import distances, vertex_areas
@@ -36,7 +36,7 @@ def find_faults(binding: Binding) -> list[Fault]:
     return [*_misplaced_joints(binding), *_unsound_legs(binding), *_stray_skin(binding)]
 
 
-def unseen_parts(seen: Sighting, binding: Binding, given: Collection[str]) -> Iterator[Fault]:
+def unseen_parts(seen: Survey, binding: Binding, given: Collection[str]) -> Iterator[Fault]:
     """Legs, or a head, about which the views disagree, unless all their points are `given`."""
     grounds = [(f"{side}_{paw}",) for paw in ("front_paw", "back_paw") for side in SIDES] + [("nose", "neck")]
     for name, chain, keypoints in zip((*_LEG_NAMES, "head"), CHAINS, grounds, strict=False):

@@ -19,20 +19,20 @@ _TAIL_REMOTENESS = 2.5  # a tip that is no more remote than this from the body i
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class Survey:
     """Keypoints by name."""
 
     points: dict[str, Array]
     agreement: dict[str, float]  # the share of the views that put it there
 
-    def moved(self, motion: Array) -> "Sighting":
+    def moved(self, motion: Array) -> "Survey":
         """After a (4, 4) motion onto the animal's own axes, where the left one of a pair is the one with less z."""
         at, agreement = {name: moved(motion, point) for name, point in self.points.items()}, dict(self.agreement)
         for left, right in ((name, name.replace("left_", "right_")) for name in at if name.startswith("left_")):
             if at[left][2] > at[right][2]:
                 at[left], at[right] = at[right], at[left]
                 agreement[left], agreement[right] = agreement[right], agreement[left]
-        return Sighting(at, agreement)
+        return Survey(at, agreement)
 
     def pair(self, name: str) -> Array:
         return np.array([self.points[f"{side}_{name}"] for side in SIDES])
@@ -46,7 +46,7 @@ class Sighting:
         return self.trust(name) @ self.pair(name) * (1, 1, 0) + self.pair(name).mean(axis=0) * (0, 0, 1)
 
 
-def seen_axes(seen: Sighting, rough: Array) -> Array:
+def seen_axes(seen: Survey, rough: Array) -> Array:
     """Forward, up and right as rows, from `rough` axes whose up may be tilted and whose forward may be backward."""
     fore, hind = seen.pair("front_paw"), seen.pair("back_paw")
     trunk = seen.points["withers"] + seen.points["neck"] - seen.points["root_of_tail"] - seen.points["hip"]
@@ -59,7 +59,7 @@ def seen_axes(seen: Sighting, rough: Array) -> Array:
     return axes if np.linalg.det(axes) > 0.99 else rough  # keypoints that lie in a heap give no directions
 
 
-def seen_plan(seen: Sighting) -> str:
+def seen_plan(seen: Survey) -> str:
     """On a primate the shoulder and hip are labelled at the true joints. Paws are long, and go with a short muzzle."""
 
     def length(start: str, end: str) -> float:
@@ -75,7 +75,7 @@ def seen_plan(seen: Sighting) -> str:
     return "pawed" if votes.sum() > 0 else "hoofed"
 
 
-def place_points(flesh: Flesh, seen: Sighting, plan: str) -> dict[str, Array]:
+def place_points(flesh: Flesh, seen: Survey, plan: str) -> dict[str, Array]:
     """Each point of `CHAINS`, and the eyes if they were seen."""
     hips, shoulders = seen.middle("hip_joint"), seen.middle("shoulder_joint")
     centre = flesh.deepest((hips + shoulders) / 2, 0.3 * distances(hips, shoulders))
@@ -90,7 +90,7 @@ def place_points(flesh: Flesh, seen: Sighting, plan: str) -> dict[str, Array]:
     return at | dict(zip(CHAINS[-1], tail, strict=True))
 
 
-def _eyes(flesh: Flesh, seen: Sighting, muzzle: Array) -> dict[str, Array]:
+def _eyes(flesh: Flesh, seen: Survey, muzzle: Array) -> dict[str, Array]:
     """Both, if they lie side by side at the skin. Views confuse close-set eyes, which are then left to the shape."""
     eyes = seen.pair("eye")
     apart = unit(eyes[1] - eyes[0])
@@ -99,7 +99,7 @@ def _eyes(flesh: Flesh, seen: Sighting, muzzle: Array) -> dict[str, Array]:
     return dict(zip(EYES, eyes, strict=True)) if level and agreed and flesh.at_skin(eyes) else {}
 
 
-def _legs(flesh: Flesh, seen: Sighting, plan: str, leg: str, routes: list[Array]) -> dict[str, Array]:
+def _legs(flesh: Flesh, seen: Survey, plan: str, leg: str, routes: list[Array]) -> dict[str, Array]:
     """Keypoints have known places between the joints. Twin legs share their lengths, measured up from the paw."""
     (top, chains), places = _LEGS[leg], LEG_PLACES[plan][leg]
     first = int(leg == "front")  # the shoulder blade is not placed here

@@ -8,7 +8,7 @@ import numpy as np
 from spac.animals.masses import between
 from spac.animals.rigs.mapping import POINTS
 from spac.animals.rigs.plain.flesh import Flesh
-from spac.animals.rigs.plain.joints import LEAST_AGREEMENT, Sighting, along, arcs_of, nearest_on, place_tail
+from spac.animals.rigs.plain.joints import LEAST_AGREEMENT, Survey, along, arcs_of, nearest_on, place_tail
 from spac.core.arrays import Array
 from spac.core.meshes import MIRROR, distances, unit
 
@@ -23,7 +23,7 @@ def upright_direction(flesh: Flesh) -> Array:
     return unit((flesh.points.mean(axis=0) - shin[len(shin) // 5 : len(shin) // 2].mean(axis=0)) * (1, 1, 0))
 
 
-def upright_points(flesh: Flesh, seen: Sighting) -> dict[str, Array] | None:
+def upright_points(flesh: Flesh, seen: Survey) -> dict[str, Array] | None:
     """Each point of `CHAINS`, or None if the body is not of this kind."""
     hand, foot = _hand_and_foot(flesh)
     sole = flesh.points[(np.abs(flesh.points - foot)[:, 1:] < 0.03).all(axis=1)]
