@@ -35,6 +35,7 @@ def test_a_model_gives_the_same_keypoints(release, answers, monkeypatch):
     [found] = spac.load_model(release / "model").predict([record.load().image], [record.keypoints.boxes])
     np.testing.assert_allclose(found.xy, answers["xy"], atol=0.05)
     np.testing.assert_allclose(found.scores, answers["scores"], atol=0.005)
+    assert found.in_view == (pytest.approx(np.array(answers["in_view"]), abs=0.005) if "in_view" in answers else None)
 
 
 def test_a_prior_draws_the_same_pose(release, answers):

@@ -110,7 +110,7 @@ def time_app(rig: Path) -> None:
             "render a rig": lambda n: turned(rig=handle_file(rig), azimuth=20 * n),
             "predict small": lambda n: ask(handle_file("photos/small.jpg"), api_name="/predict"),
             "predict large": lambda n: ask(handle_file("photos/large.jpg"), api_name="/predict"),
-            "dataset small": lambda n: ask(["giraffe"], size=256, count=16, api_name="/make"),
+            "dataset small": lambda n: ask(["giraffe"], size=256, count=16, api_name="/dataset"),
         }
         for name, request in requests.items():
             first, *later = (seconds(partial(request, n)) for n in range(3))

@@ -14,10 +14,10 @@ def predict_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="INPUT", help="photos, folders and videos, or one label file for its boxes")
     add("--out", required=True, metavar="FILE", help="a .json (COCO), .csv or .slp file; the same command resumes it")
     add(
-        "--model", metavar="DIR|HUB_ID", help="also starter-base, a checkpoint or an ONNX export (default: the starter)"
+        "--model", metavar="DIR|HUB_ID", help="also starter-base, a checkpoint or an ONNX file (default: starter)"
     )
     add("--format", choices=("coco", "csv", "deeplabcut", "sleap", "openmonkey"), help="default: told from --out")
-    add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these, in this order (default: all)")
+    add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these (default: those of each body plan)")
     add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")
     add("--fast", action="store_true", help="no mirrored pass, a small detector, and in videos 10 looks a second")
     add("--device", metavar="D", help="cpu, cuda or mps (default: the best one here)")

@@ -146,7 +146,7 @@ def mapping_text(
         "[nudges]",
         *(line(keypoint, mapping.nudges.get(keypoint, [0, 0, 0])) for keypoint in KEYPOINTS),
         "",
-        *(["# The bones to choose from:", *(f"#   {toml_value(name)}" for name in bone_names), ""] if bone_names else []),
+        *(["# The bones to choose from:", *(f"#   {toml_value(one)}" for one in bone_names), ""] if bone_names else []),
     ])  # fmt: skip
 
 
