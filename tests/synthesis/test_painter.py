@@ -101,7 +101,7 @@ def test_the_guard_is_on_by_default_and_drops_noise(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"from_render": 0.5, "depth": True}], ids=str)
 def test_on_a_cpu_the_time_is_stated_first(options, caplog, monkeypatch):
-    monkeypatch.setattr("spac.models.devices.choose_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("spac.models.devices.choose_device", lambda name=None: torch.device("cpu"))
     with caplog.at_level(logging.WARNING, "spac"):
         Painter(tiny_settings(**options), count=500)
     assert "for all 500" in caplog.text

@@ -175,7 +175,7 @@ def test_labelling_a_rotated_photo_on_a_desktop(browser, tmp_path):
 
         press(tab, "Enter")
         expect(tab.locator("#status")).to_contain_text("learned from 1 animal")
-        expect(tab.locator("#caption")).to_have_text("0-0.png")
+        expect(tab.locator("#picture-name")).to_have_text("0-0.png")
         [record] = read_dataset(out).without_predictions().records
         assert record.keypoints.visibility.tolist() == [[1, 1, 0, 2, 2, 2, 2]]
 

@@ -102,7 +102,7 @@ function drawButtons() {
     : unseenAnimal() ? `Next animal ${seen + 1}/${ids.length}`
     : store.picture.accepted ? "Accepted" : "Accept";
   $("[data-action=accept]").classList.toggle("done", store.picture.accepted && chosen.mode !== "box");
-  $("#caption").textContent = store.picture.name.split("/").pop();
+  $("#picture-name").textContent = store.picture.name.split("/").pop();
   $("[data-action=train]").classList.toggle("primary", acceptedCount() === store.state.pictures.length);
 }
 
