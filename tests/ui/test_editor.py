@@ -205,7 +205,7 @@ def test_a_visitor_labels_by_touch(browser, page, tmp_path):
     with patch.multiple(BlobModels, keypoint_model=models.keypoint_model, detector=models.detector):
         tab = visit(context, page.local_url, errors)
         tab.get_by_role("tab", name="Label").click()
-        expect(tab.locator("#welcome .terms").last).to_contain_text("24 pictures")
+        expect(tab.locator("#empty-project .terms").last).to_contain_text("24 pictures")
         tab.locator("#labelling #files").set_input_files(phone_photo(tmp_path / "IMG_1.jpg"))
         expect(tab.locator(".current .point")).to_have_count(7)
         expect(tab.locator("#photo")).to_be_visible()

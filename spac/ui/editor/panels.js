@@ -21,7 +21,7 @@ function toast(text) {
 
 function render() {
   const { terms, activity } = store.state;
-  $("#welcome").hidden = !(terms || store.unsent) || Boolean(store.picture);
+  $("#empty-project").hidden = !(terms || store.unsent) || Boolean(store.picture);
   $("#editor").hidden = !store.picture;
   $("#waiting").textContent = uploading || store.unsent || (activity && `${activity}...`) || "Photos or a short video";
   if (terms) whenChanged("terms", terms, () => drawTerms(terms));
