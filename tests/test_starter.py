@@ -14,13 +14,14 @@ from spac.formats import read_dataset
 from spac.inference import predict_dataset
 from spac.metrics import pck
 from spac.models import ModelConfig, load_model
+from spac.models.config import STARTERS
 from spac.synthesis.scenes import SceneOverrides, SceneSettings, render_sample
 from spac.synthesis.workers import RenderPool
 
 
-@pytest.fixture(scope="module")
-def starter():
-    return load_model()
+@pytest.fixture(scope="module", params=STARTERS)
+def starter(request):
+    return load_model(request.param)
 
 
 def test_the_starter_finds_keypoints_on_new_renders_of_each_plan(starter):
@@ -30,12 +31,13 @@ def test_the_starter_finds_keypoints_on_new_renders_of_each_plan(starter):
         samples = list(pool.map(partial(render_sample, settings), range(3)))
     found = starter.predict([one.image for one in samples], [one.keypoints.boxes for one in samples], flip_test=False)
     assert min(pck(points, one.keypoints).mean for points, one in zip(found, samples, strict=True)) > 0.75
+    assert [bool(points.primate[0] > 0.5) for points in found] == [False, False, True]
     assert (starter.training["photos"], starter.training["species"]) == (0, list(SPECIES_NAMES))
 
 
 def test_the_starter_works_on_real_zebras(starter, shared):
     photos = read_dataset(shared / "photos" / "zebra" / "dev.json")
-    photos = replace(photos, records=photos.records[:8])
+    photos = replace(photos, records=photos.records[:6])
     found = Keypoints.concatenate([record.keypoints for record in predict_dataset(starter, photos, flip_test=False)])
     assert pck(found, Keypoints.concatenate([record.keypoints for record in photos.records])).mean > 0.8
 

@@ -13,9 +13,7 @@ def predict_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="photos, folders and videos, or one label file for its boxes")
     add("--out", required=True, metavar="FILE", help="a .json (COCO), .csv or .slp file; the same command resumes it")
-    add(
-        "--model", metavar="DIR|HUB_ID", help="also starter-base, a checkpoint or an ONNX file (default: starter)"
-    )
+    add("--model", metavar="DIR|HUB_ID", help="also starter-base, a checkpoint or an ONNX file (default: starter)")
     add("--format", choices=("coco", "csv", "deeplabcut", "sleap", "openmonkey"), help="default: told from --out")
     add("--keypoints", metavar="ap10k|openmonkey|FILE", help="write only these (default: those of each body plan)")
     add("--overlays", metavar="DIR", help="also draw the skeletons on copies of the photos and videos")

@@ -187,6 +187,9 @@ def test_the_starter_is_the_default_unless_another_network_is_asked_for(tmp_path
     monkeypatch.setattr("spac.models.config.STARTERS_FOLDER", tmp_path)
     assert spac.train(data, out=tmp_path / "a", steps=1, size=84, recipe=recipe).init == "starter"
     assert load_model(tmp_path / "a").config.size == 84
+    random_model(data.skeleton).save(tmp_path / "starter-base")
+    with pytest.raises(SpacError, match="starter-base has the backbone dinov2-small"):  # as this stand-in does
+        spac.train(data, out=tmp_path / "base", steps=1, recipe=recipe, backbone="dinov2-base")
     own = {"weights": TINY.weights, "decoder": "simple", "size": 56}
     assert spac.train(data, out=tmp_path / "b", steps=1, recipe=recipe, **own).init == "none"
     with pytest.raises(SpacError, match="has the backbone dinov2-small, not hrnet-w18"):
