@@ -7,7 +7,7 @@ import numpy as np
 
 from spac.core.arrays import Array, require_shape
 from spac.core.errors import SpacError
-from spac.core.skeleton import FOUR_FOOTED_ONLY, PRIMATE_ONLY, SKELETONS, Skeleton
+from spac.core.skeleton import FOUR_FOOTED_ONLY, PRIMATE_ONLY, Skeleton
 
 UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
 ESTIMATES = ("scores", "box_scores", "in_view", "primate")  # the fields that only predictions have
@@ -120,5 +120,4 @@ def predicted_keypoints(skeleton: Skeleton, points: Array, boxes: Array, chances
     if chances is None:
         return found
     # A user's own skeleton suits their animal already.
-    both_plans = set(SKELETONS["both"].keys) <= set(skeleton.keys)
-    return replace(found, in_view=chances[:, :-1], primate=chances[:, -1] if both_plans else None)
+    return replace(found, in_view=chances[:, :-1], primate=chances[:, -1] if skeleton.has_both_plans else None)

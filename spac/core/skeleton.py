@@ -126,6 +126,11 @@ class Skeleton:
         partners = dict(self.mirror_pairs) | {b: a for a, b in self.mirror_pairs}
         return [partners.get(index, index) for index in range(len(self))]
 
+    @property
+    def has_both_plans(self) -> bool:
+        """Whether it holds the keypoints of four-footed animals and those of primates, as a starter's does."""
+        return {*AP10K.keys, *OPENMONKEY.keys} <= set(self.keys)
+
     def shared_with(self, other: "Skeleton") -> tuple[list[int], list[int]]:
         """Indices here and in `other` of the keypoints that both have, in this skeleton's order.
 

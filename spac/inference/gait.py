@@ -1,6 +1,6 @@
 """Speed, joint angles and footfalls of one animal, from its keypoints through time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -114,8 +114,7 @@ class Motion:
     def limb_angles(self) -> list[Angle]:
         """Those at the joints in the middle of each limb."""
         plans = (known for known in (AP10K, OPENMONKEY) if set(known.keys) <= self._present.keys())
-        joints = _limb_joints(next(plans, self.skeleton))
-        return choose_angles(self.skeleton, list(map(",".join, joints)))
+        return _indexed(self.skeleton, _limb_joints(next(plans, self.skeleton)))
 
     @cached_property
     def _present(self) -> dict[str, int]:
@@ -158,8 +157,12 @@ def choose_angles(skeleton: Skeleton, wanted: Sequence[str]) -> list[Angle]:
         if len(keys) != 3 or len(set(keys) & set(skeleton.keys)) != 3:
             known = ", ".join(skeleton.names)
             raise SpacError(f"An angle is three keypoints with commas between, not {text}. Choose from: {known}.")
+    return _indexed(skeleton, chosen)
+
+
+def _indexed(skeleton: Skeleton, angles: Iterable[list[str]]) -> list[Angle]:
     index = skeleton.keys.index
-    return [(index(first), index(joint), index(last)) for first, joint, last in chosen]
+    return [(index(first), index(joint), index(last)) for first, joint, last in angles]
 
 
 def _limb_joints(limbs: Skeleton) -> Iterator[list[str]]:

@@ -17,7 +17,7 @@ from spac.core.cropping import box_to_crop, cut_crop
 from spac.core.errors import SpacError
 from spac.core.images import read_image
 from spac.core.outputs import require_free
-from spac.core.skeleton import AP10K, OPENMONKEY, Skeleton
+from spac.core.skeleton import AP10K, Skeleton
 from spac.core.sources import Sources, listed, require_existing
 from spac.formats import read_dataset, read_skeleton
 from spac.inference.detector import DETECTOR, Detector, whole_frames
@@ -130,7 +130,7 @@ def media_outside(folder: Path, sources: Sequence[str | Path]) -> list[MediaFile
 
 def default_skeleton(model: KeypointModel) -> Skeleton:
     """The model's own, unless it knows several conventions, which would name some joints twice."""
-    return AP10K if {*AP10K.keys, *OPENMONKEY.keys} <= set(model.skeleton.keys) else model.skeleton
+    return AP10K if model.skeleton.has_both_plans else model.skeleton
 
 
 @dataclass(frozen=True)
