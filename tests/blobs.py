@@ -55,7 +55,8 @@ class SeeingModel(BlobModel):
     mirrorable = True
 
     def inspect(self, images, boxes, *, flip_test=True):
-        self.calls.append((len(images), flip_test))
+        for _ in images:  # singly, however the frames of a video are batched
+            self.calls.append((1, flip_test))
         return list(map(self._inspect, images, boxes))
 
     def _inspect(self, image, boxes):

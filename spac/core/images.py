@@ -85,9 +85,9 @@ def read_header(source: ImageSource) -> ImageHeader:
         )
 
 
-def read_image(source: ImageSource) -> Array:
+def read_image(source: ImageSource | str) -> Array:
     """(H, W, 3) uint8 RGB, turned as its EXIF data says. Transparent parts are white."""
-    return np.array(read_reduced(source, None))
+    return np.array(read_reduced(Path(source) if isinstance(source, str) else source, None))
 
 
 def read_reduced(source: ImageSource, side: int | None) -> Image.Image:

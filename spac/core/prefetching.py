@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, count, islice, takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -46,6 +47,17 @@ def read_ahead(function: Callable[[Record], Result], records: Iterable[Record], 
     threads = min(threads, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
         yield from map_ahead(pool, function, records, 2 * threads, _decoded_bytes)
+
+
+def made_ahead(items: Iterator[Item], ahead: int, bytes_of: Callable[[Item], int]) -> Iterator[Item]:
+    """The same items, of which a thread makes up to `ahead` early. The first tells how large they are."""
+    yield from (first := list(islice(items, 1)))
+    size, pool = sum(map(bytes_of, first)), ThreadPoolExecutor(1)
+    try:
+        later = map_ahead(pool, lambda _: list(islice(items, 1)), count(), ahead, lambda _: size)
+        yield from chain.from_iterable(takewhile(bool, later))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _decoded_bytes(record: Record) -> int:

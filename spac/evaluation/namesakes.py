@@ -38,13 +38,18 @@ def _usual_gaps(labels: Keypoints, predicted: Keypoints) -> Array:
     spread = slice(None, None, 1 + len(labels) // _MOST)
     labels, predicted = labels.take(spread), predicted.take(spread)
     ours, theirs = labels.skeleton.mirror_order, predicted.skeleton.mirror_order
-    gaps = np.linalg.norm(labels.xy[:, :, None] - predicted.xy[:, None], axis=-1)
-    gaps /= labels.boxes[:, 2:].max(axis=1).clip(1)[:, None, None]
-    # Left and right are judged together, which doubles the evidence and keeps the answer symmetric.
-    both = np.ma.masked_invalid(np.concatenate([gaps, gaps[:, ours][:, :, theirs]]))
-    our_midline, their_midline = (np.equal(order, range(len(order))) for order in (ours, theirs))
-    judged = (both.count(axis=0) >= _FEWEST * (1 + our_midline[:, None])) & (our_midline[:, None] == their_midline)
-    return np.where(judged, np.ma.median(both, axis=0).filled(np.inf), np.inf)
+    sizes, on_midline = labels.boxes[:, 2:].max(axis=1).clip(1)[:, None], np.equal(theirs, range(len(theirs)))
+
+    def from_label(index: int) -> Array:
+        return np.linalg.norm(labels.xy[:, index, None] - predicted.xy, axis=-1) / sizes
+
+    def usual(index: int, partner: int) -> Array:
+        # Left and right are judged together, which doubles the evidence and keeps the answer symmetric.
+        both = np.ma.masked_invalid(np.concatenate([from_label(index), from_label(partner)[:, theirs]]))
+        judged = (both.count(axis=0) >= _FEWEST * (1 + (index == partner))) & (on_midline == (index == partner))
+        return np.where(judged, np.ma.median(both, axis=0).filled(np.inf), np.inf)
+
+    return np.array([usual(*pair) for pair in enumerate(ours)])
 
 
 def in_words(found: dict[str, str]) -> str:

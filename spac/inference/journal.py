@@ -25,7 +25,7 @@ from spac.formats.text_files import json_value
 from spac.inference.media import Input
 from spac.inference.sightings import Scene
 
-_VERSION = 2  # raise it when the same model and settings give other answers, or these are stored in another way
+_VERSION = 3  # raise it when the same model and settings give other answers, or these are stored in another way
 _TURN_SECONDS = 7 * 86_400  # for which a rank waits: the first to come reads every input through
 _TABLES = """
     BEGIN EXCLUSIVE;

@@ -87,13 +87,14 @@ class _CropsToKeypoints(nn.Module):
         if self.mirror:  # in one batch, so that the network is traced once
             pixels = torch.cat([pixels, pixels.index_select(3, self.mirror_columns)])
         (maps, whole, local), classifier = self.network.look(pixels, torch.float32), self.network.classifier
-        chances = [classifier(local, whole)[: crops.shape[0]]] if classifier else []
+        chances = classifier(local, whole)[: crops.shape[0]] if classifier else None
         if self.mirror:
             maps, mirrored = maps.unflatten(0, (2, crops.shape[0])).unbind()
-            doubtful = heatmaps.are_doubtful(heatmaps.decode(maps, self.config)[1])[:, None, None, None]
+            doubtful = heatmaps.are_doubtful(heatmaps.decode(maps, self.config)[1], chances)[:, None, None, None]
             maps = torch.where(doubtful, heatmaps.with_mirror(maps, mirrored, self.mirror_order), maps)
         cells, scores = heatmaps.decode(maps, self.config)
-        return cells @ self.to_pixels[:2] + self.to_pixels[2], scores, *chances
+        xy = cells @ self.to_pixels[:2] + self.to_pixels[2]
+        return (xy, scores) if chances is None else (xy, scores, chances)
 
 
 def _as_onnx(graph: _CropsToKeypoints, crops: Tensor, description: str) -> bytes:

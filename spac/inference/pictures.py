@@ -14,7 +14,7 @@ from spac.core.arrays import Array
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
-from spac.core.prefetching import read_ahead
+from spac.core.prefetching import made_ahead, read_ahead
 from spac.core.processes import Rank
 from spac.inference.journal import Journal
 from spac.inference.media import Input
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 _MOST_PICTURES, _MOST_BYTES = 8, 100_000_000
+_FRAMES_AHEAD = 64  # decoded while the networks work
 _WORTH_DISTILLING = 15_000  # frames
 
 
@@ -141,7 +142,8 @@ def _predict_video(one: Input, predictor: Predictor, sampling: Sampling, journal
         try:
             total = _frames_wanted(path, sampling)
             read = read_timed_frames(path, sampling.every, first=first, on_damage=damage.append)
-            wanted = islice(read, sampling.max_frames and sampling.max_frames - done)
+            wanted: Iterator[VideoFrame] = islice(read, sampling.max_frames and sampling.max_frames - done)
+            wanted = made_ahead(wanted, _FRAMES_AHEAD, lambda frame: frame.image.nbytes)
             yield from tqdm(wanted, one.record.name, total, initial=done, unit="frame", leave=False, disable=None)
         except SpacError as error:  # the frames that wait for the detector are still good
             one.fail(error)

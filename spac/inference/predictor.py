@@ -119,21 +119,29 @@ class Predictor:
                         sightings[n] = replace(theirs, by_teacher=True)
         return found
 
-    def look_mirrored(self, image: Array, boxes: Array) -> list[Sighting]:
-        """`look` at one picture in a mirror. The answers are turned back."""
-        width, order, turned = image.shape[1], self.model.skeleton.mirror_order, boxes.copy()
-        turned[:, 0] = width - boxes[:, 0] - boxes[:, 2]
-        found = []
-        for one, box in zip(self.look([cv2.flip(image, 1)], [turned])[0], boxes, strict=True):
-            peaks = one.peaks[order] * (-1, 1, 1) + (width, 0, 0)
-            in_view = one.in_view[order] if one.in_view.size else one.in_view
-            found.append(replace(one, box=box[:4], peaks=peaks, visibility=one.visibility[order], in_view=in_view))
+    def look_mirrored(
+        self, images: Sequence[Array], boxes: Sequence[Array], mirrored: Sequence[bool]
+    ) -> list[list[Sighting]]:
+        """`look`, with some of the pictures in a mirror. Their answers are turned back."""
+        shown, aims, order = list(images), [found.copy() for found in boxes], self.model.skeleton.mirror_order
+        for n in np.flatnonzero(mirrored):
+            shown[n], aims[n][:, 0] = cv2.flip(images[n], 1), images[n].shape[1] - boxes[n][:, 0] - boxes[n][:, 2]
+        found = self.look(shown, aims)
+        for n in np.flatnonzero(mirrored):
+            width = images[n].shape[1]
+            found[n] = [_turned(one, box, width, order) for one, box in zip(found[n], boxes[n], strict=True)]
         return found
 
 
 def unscored(boxes: Array) -> Array:
     """(N, 4) boxes as (N, 5), with NaN for their scores."""
     return np.pad(np.asarray(boxes, float).reshape(-1, 4), ((0, 0), (0, 1)), constant_values=np.nan)
+
+
+def _turned(one: Sighting, box: Array, width: int, order: list[int]) -> Sighting:
+    peaks = one.peaks[order] * (-1, 1, 1) + (width, 0, 0)
+    in_view = one.in_view[order] if one.in_view.size else one.in_view
+    return replace(one, box=box[:4], peaks=peaks, visibility=one.visibility[order], in_view=in_view)
 
 
 def _sightings(boxes: Array, found: Keypoints, rivals: Array, features: Array) -> list[Sighting]:

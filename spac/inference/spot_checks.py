@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spac.core.arrays import Array
 from spac.inference.predictor import UNFAMILIAR, Predictor
 from spac.inference.sightings import MIN_POSE_SCORE, Scene, Sighting
-from spac.inference.tracker import MOST_WAITING_BYTES, Tracker
+from spac.inference.tracker import MOST_WAITING_BYTES, Shot, Tracker, look_at
 from spac.inference.video import VideoFrame
 
 CHECK_SECONDS = 2.0
@@ -59,13 +58,14 @@ class CheckedTracker(Tracker):
         waits = self._predictor is self._student and self._followed() and not self._detect_every
         return not waits and super()._is_due(run)
 
-    def _look(self, predictor: Predictor, frame: VideoFrame, boxes: Array) -> list[Sighting]:
-        seen, by_teacher = super()._look(predictor, frame, boxes), self._predictor is self._teacher
+    def _checked(self, shot: Shot, seen: list[Sighting]) -> list[Sighting]:
+        by_teacher = self._predictor is self._teacher
         looks = [one.appearance if by_teacher else np.empty(0) for one in seen]
         losing = not by_teacher and any(one.pose_score < MIN_POSE_SCORE for one in seen)
-        if frame is self._last or not self._followed() or (losing and self._agreed):
-            other = replace(self._student if by_teacher else self._teacher, flip_test=False)
-            second, order = super()._look(other, frame, boxes), predictor.model.skeleton.mirror_order
+        if shot.frame is self._last or not self._followed() or (losing and self._agreed):
+            other, order = self._student if by_teacher else self._teacher, self._student.model.skeleton.mirror_order
+            boxes = np.reshape([[*one.box, one.box_score] for one in seen], (-1, 5))
+            [second] = look_at(other, [shot._replace(flip_test=False)], [boxes])
             self._agreed &= all(one.agrees_with(its, order) for one, its in zip(seen, second, strict=True))
             looks = looks if by_teacher else [one.appearance for one in second]
         return [replace(one, appearance=look, by_teacher=by_teacher) for one, look in zip(seen, looks, strict=True)]

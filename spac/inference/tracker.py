@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ MEMORY_SECONDS = 2.0  # for which a lost animal keeps its number
 
 _SEARCH_SECONDS = 4.0  # how often the detector follows up faint signs of small animals beside near ones
 _BLENDED_SECONDS = 0.11  # frames this close are smoothed together, so mirroring every other one is a flip test
+_AHEAD_SECONDS = 0.25  # frames this close pass the network together, with the boxes that are expected in them
 _COASTING_SECONDS = 0.7  # for which a lost animal is taken to keep moving
 _SURE = 0.5  # the score of a keypoint that moves the box
 _MARGIN = 0.03  # of the animal's size, between a sure keypoint and the box's edge
@@ -32,6 +34,14 @@ _MIN_NEARNESS = 0.05
 # One that is entering the frame gives as little as 0.7.
 _MIN_LIKENESS, _SURE_LIKENESS = 0.7, 0.92
 _LIKENESS_WEIGHT = 10.0
+
+
+class Shot(NamedTuple):
+    """A frame, and how the model is to look at it."""
+
+    frame: VideoFrame
+    mirrored: bool
+    flip_test: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +105,12 @@ class Tracker:
     def follow(self, frames: Iterable[VideoFrame]) -> Iterator[tuple[list[Scene], list[Any]]]:
         """The scenes of one run of frames after another, each run with the state after it, as JSON values."""
         for run in self._runs(frames):
-            seen = self._worth_seeing(run)
-            scenes = [self._step(frame, detect=frame is run[-1]) for frame in seen]
+            shots, scenes = self._shots(self._worth_seeing(run)), list[Scene]()
+            while batch := self._next_batch(shots[len(scenes) : -1]):
+                scenes += map(self._step, batch, self._glimpse(batch, self._followed()))
+            scenes.append(self._step(shots[-1], {}, detect=True))
             for sighting in scenes[-1].sightings:
-                self._trace_back(sighting, seen, scenes)
+                self._trace_back(sighting, shots, scenes)
             found = {scene.frame: scene for scene in scenes}
             tracks = list(map(vars, self._tracks.values()))
             yield (
@@ -132,24 +144,38 @@ class Tracker:
         step = max(1, int(1.01 * FAST_SECONDS * len(run) / (run[-1].time - self._time)))
         return run[::-step][::-1]
 
-    def _step(self, frame: VideoFrame, detect: bool) -> Scene:
-        blended = self._time is not None and frame.time - self._time <= _BLENDED_SECONDS and not self._raw
-        can_mirror = getattr(self._predictor.model, "mirrorable", False)
-        self._mirrored = blended and can_mirror and not self._mirrored
-        predictor = replace(self._predictor, flip_test=False) if blended and can_mirror else self._predictor
-        followed, sightings = self._followed(), []
+    def _shots(self, frames: list[VideoFrame]) -> list[Shot]:
+        shots, before = [], self._time
+        alternates = not self._raw and getattr(self._predictor.model, "mirrorable", False)
+        for frame in frames:
+            blended = alternates and before is not None and frame.time - before <= _BLENDED_SECONDS
+            self._mirrored, before = blended and not self._mirrored, frame.time
+            shots.append(Shot(frame, self._mirrored, self._predictor.flip_test and not blended))
+        return shots
+
+    def _next_batch(self, shots: list[Shot]) -> list[Shot]:
+        """The first few. Until an animal's speed is known, its box can be told only one frame ahead."""
+        seconds = _AHEAD_SECONDS * all(track.velocity.size for track in self._followed())
+
+        def fits(shot: Shot) -> bool:
+            return shot.frame.time - shots[0].frame.time <= seconds and shot.flip_test == shots[0].flip_test
+
+        return list(takewhile(fits, shots))
+
+    def _step(self, shot: Shot, glimpses: dict[int, Sighting], detect: bool = False) -> Scene:
+        frame, followed, sightings = shot.frame, self._followed(), []
         if detect:
             boxes = self._detect(frame)
-            sightings = self._look(predictor, frame, boxes)
+            sightings = self._checked(shot, look_at(self._predictor, [shot], [boxes])[0])
             expected = np.reshape([track.expected(frame.time) for track in followed], (-1, 4))
             met = {row for row, _ in best_pairs((box_overlaps(expected, boxes[:, :4]) - _SAME_BOX).clip(min=0))}
             # An animal that the detector misses is kept only on its looks and a sure pose.
             trusted = self._detect_every != 1
             followed = [one for row, one in enumerate(followed) if row not in met and trusted and one.appearance.size]
-        pursued = self._pursue(predictor, frame, followed)
+        pursued = self._pursue(shot, followed, glimpses)
         sightings += [one for one in pursued if not detect or one.pose_score >= SURE_POSE]
         self._time = frame.time
-        return _scene(frame, self._identified(believable(sightings, predictor.min_pose_score), frame.time))
+        return _scene(frame, self._identified(believable(sightings, self._predictor.min_pose_score), frame.time))
 
     def _detect(self, frame: VideoFrame) -> Array:
         """An empty scene is not searched again until something in it changes, unless `detect_every` asks for that."""
@@ -160,27 +186,42 @@ class Tracker:
         self._empty = None if len(boxes) or self._tracks or self._detect_every else glance(frame.image)
         return boxes
 
-    def _look(self, predictor: Predictor, frame: VideoFrame, boxes: Array) -> list[Sighting]:
-        if not len(boxes):
-            return []
-        if self._mirrored:
-            return predictor.look_mirrored(frame.image, boxes)
-        return predictor.look([frame.image], [boxes])[0]
+    def _checked(self, shot: Shot, seen: list[Sighting]) -> list[Sighting]:
+        """Every look that is used passes here."""
+        return seen
 
-    def _pursue(self, predictor: Predictor, frame: VideoFrame, tracks: Sequence[_Track]) -> list[Sighting]:
-        """Each animal where it is expected, and once more if it turns out to have moved on."""
-        found = []
-        aims = [(track, _within(track.expected(frame.time), frame)) for track in tracks]
+    def _glimpse(self, shots: Sequence[Shot], tracks: Sequence[_Track]) -> list[dict[int, Sighting]]:
+        """For each shot, what lies where each track is expected, by the track's number."""
+        aims = [{track: _within(track.expected(one.frame.time), one.frame) for track in tracks} for one in shots]
+        return self._look(shots, aims)
+
+    def _look(self, shots: Sequence[Shot], aims: list[dict[_Track, Array]]) -> list[dict[int, Sighting]]:
+        aims = [{track: box for track, box in aim.items() if box[2:].min() >= 2} for aim in aims]
+        boxes = [np.reshape([[*box, track.box_score] for track, box in aim.items()], (-1, 5)) for aim in aims]
+        seen = zip(aims, look_at(self._predictor, shots, boxes), strict=True)
+        return [{track.number: one for track, one in zip(aim, found, strict=True)} for aim, found in seen]
+
+    def _pursue(self, shot: Shot, tracks: Sequence[_Track], glimpses: dict[int, Sighting]) -> list[Sighting]:
+        """Each animal where it is expected, and once more if it turns out to have moved on.
+
+        A glimpse from an earlier batch stands for the first look, if the animal is still expected in its box.
+        """
+        frame, found = shot.frame, []
+        aims = {track: _within(track.expected(frame.time), frame) for track in tracks}
+        seen = {
+            track.number: one
+            for track, box in aims.items()
+            if (one := glimpses.get(track.number)) and not _has_left(one, box)
+        }
         for last_try in (False, True):
-            if not (aims := [(track, box) for track, box in aims if box[2:].min() >= 2]):
-                break
-            seen = self._look(predictor, frame, np.reshape([[*box, track.box_score] for track, box in aims], (-1, 5)))
-            tried, aims = aims, []
-            for (track, box), sighting in zip(tried, seen, strict=True):
+            seen |= self._look([shot], [{track: box for track, box in aims.items() if track.number not in seen}])[0]
+            tried = [track for track in aims if track.number in seen]
+            sightings, aims, seen = self._checked(shot, [seen[track.number] for track in tried]), {}, {}
+            for track, sighting in zip(tried, sightings, strict=True):
                 fitted = _shifted(track.box, track.shift_to(sighting))
                 fitted = _within(_around(fitted, sighting) if sighting.pose_score >= SURE_POSE else fitted, frame)
-                if abs(fitted - box).max() > _OUTGROWN * sighting.size and not last_try:
-                    aims.append((track, fitted))
+                if _has_left(sighting, fitted) and not last_try:
+                    aims[track] = fitted
                 elif track.likeness(sighting) >= _MIN_LIKENESS:
                     found.append(replace(sighting, box=fitted.round(2), detected=False))
         return found
@@ -211,17 +252,30 @@ class Tracker:
         self._tracks = {number: track for number, track in self._tracks.items() if time - track.time < MEMORY_SECONDS}
         return found
 
-    def _trace_back(self, sighting: Sighting, frames: list[VideoFrame], scenes: list[Scene]) -> None:
+    def _trace_back(self, sighting: Sighting, shots: list[Shot], scenes: list[Scene]) -> None:
         """Add an animal that the last frame shows to the frames before it, back to where it came into sight."""
-        predictor, track = replace(self._predictor, flip_test=False), _Track.of(sighting, frames[-1].time)
-        for frame, scene in zip(frames[-2::-1], scenes[-2::-1], strict=True):
+        track = _Track.of(sighting, scenes[-1].time)
+        for shot, scene in zip(shots[-2::-1], scenes[-2::-1], strict=True):
             if any(other.track == track.number for other in scene.sightings):
                 return
-            earlier = believable(self._pursue(predictor, frame, [track]), predictor.min_pose_score)
+            pursued = self._pursue(shot._replace(flip_test=False), [track], {})
+            earlier = believable(pursued, self._predictor.min_pose_score)
             if not earlier or any(map(earlier[0].is_part_of, scene.sightings)):
                 return
             scene.sightings.append(replace(earlier[0], track=track.number))
-            track = track.moved(scene.sightings[-1], frame.time, alone=False)
+            track = track.moved(scene.sightings[-1], scene.time, alone=False)
+
+
+def look_at(predictor: Predictor, shots: Sequence[Shot], boxes: Sequence[Array]) -> list[list[Sighting]]:
+    """What a model sees in the (N, 5) scored boxes of some shots, which agree on the flip test."""
+    if not any(map(len, boxes)):
+        return [[] for _ in shots]
+    images, mirrored = [one.frame.image for one in shots], [one.mirrored for one in shots]
+    return replace(predictor, flip_test=shots[0].flip_test).look_mirrored(images, boxes, mirrored)
+
+
+def _has_left(sighting: Sighting, box: Array) -> bool:
+    return bool(abs(box - sighting.box).max() > _OUTGROWN * sighting.size)
 
 
 def _scene(frame: VideoFrame, sightings: list[Sighting]) -> Scene:

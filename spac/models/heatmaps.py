@@ -14,7 +14,7 @@ _PEAK_SIGMA = 1.5  # in cells: mass this close together counts as one peak
 _REFINEMENTS = 6
 _BELL_REACH, _MOST_SHIFT = 5, 2  # cells: beyond which a bell is nothing, and by which refining moves a peak
 SCORE_RADIUS = 0.1  # of the box's side
-SURE_SCORE = 0.9  # when every keypoint scores this much, a look in the mirror has almost nothing to add
+DOUBTFUL_SCORE = 0.55  # where every keypoint in view scores more, a look in the mirror has little to add
 
 
 def cells_to_crop(config: ModelConfig) -> Array:
@@ -80,9 +80,10 @@ def decode(heatmaps: Tensor, config: ModelConfig) -> tuple[Tensor, Tensor]:
     return torch.stack([peak_columns, peak_rows], dim=-1) + shift, (window * within).sum(-1).clamp(0, 1)
 
 
-def are_doubtful(scores: Tensor) -> Tensor:
-    """(B,), true for each animal that is worth a second look, from its (B, K) scores."""
-    return scores.amin(1) < SURE_SCORE
+def are_doubtful(scores: Tensor, chances: Tensor | None) -> Tensor:
+    """(B,), true for each animal that is worth a second look, from its (B, K) scores and any classifier's chances."""
+    doubtful = scores < DOUBTFUL_SCORE
+    return (doubtful if chances is None else doubtful & (chances[:, :-1] > 0.5)).any(1)
 
 
 def with_mirror(heatmaps: Tensor, mirrored: Tensor, mirror_order: list[int]) -> Tensor:

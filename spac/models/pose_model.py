@@ -125,11 +125,12 @@ class PoseModel:
         chances, classifier = [np.empty((0, count + 1))], self.network.classifier
         for crops, windows, to_pictures in self._batches(self._views(images, boxes, flip_test and self.mirrorable)):
             look = self._look(crops[:, 0], windows)
-            found = self._with_rivals(*self._locate(look.maps, crops), rivals).cpu().numpy()
+            judged = classifier(look.local, look.whole) if classifier else None
+            found = self._with_rivals(*self._locate(look.maps, judged, crops), rivals).cpu().numpy()
             xy = np.stack(list(map(move_points, to_pictures, found[..., :2])))
             peaks.append(np.concatenate([xy, found[..., 2:]], axis=-1))
             pooled.append(look.whole.cpu().numpy())
-            chances += [classifier(look.local, look.whole).cpu().numpy()] if classifier else []
+            chances += [] if judged is None else [judged.cpu().numpy()]
         ends, results = np.cumsum([len(found) for found in boxes], dtype=int), []
         parts = (np.split(np.concatenate(column), ends) for column in (peaks, pooled, chances))
         for box, points, features, told in zip(boxes, *parts, strict=False):
@@ -137,10 +138,10 @@ class PoseModel:
             results.append((animals, points[:, :, 1:], features))
         return results
 
-    def _locate(self, maps: Tensor, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _locate(self, maps: Tensor, chances: Tensor | None, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each animal's heatmaps, cells and scores. Its second view, if any, is used where the first leaves doubt."""
         cells, scores = heatmaps.decode(maps, self.config)
-        if crops.shape[1] > 1 and (doubtful := heatmaps.are_doubtful(scores)).any():
+        if crops.shape[1] > 1 and (doubtful := heatmaps.are_doubtful(scores, chances)).any():
             # It is never trimmed: two views that differ make fewer of the same mistakes.
             again = crops[doubtful, 1]
             mirrored = self._look(again, np.tile(again.shape[1:3], (len(again), 1))).maps

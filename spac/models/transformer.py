@@ -14,6 +14,8 @@ from torch.nn import functional
 from spac.core.errors import SpacError
 from spac.models.config import ModelConfig, TransformerShape
 
+_FEW_TOKENS = 800  # the weights between this many are small enough to hold whole
+
 
 class Block(nn.Module):
     """Attention, then a two-layer network, each added to the tokens."""
@@ -32,9 +34,17 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         query, key, value = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        tokens = _add(tokens, self.proj(attended), self.scale1)
+        tokens = _add(tokens, self.proj(attend(query, key, value)), self.scale1)
         return _add(tokens, self.fc2(functional.gelu(self.fc1(self.norm2(tokens)))), self.scale2)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """(B, N, heads * C) from (B, heads, N, C) queries, keys and values."""
+    if query.is_cpu and query.dtype == torch.bfloat16 and key.shape[2] <= _FEW_TOKENS:
+        # torch's own takes twice as long here. One picture's weights at a time stay in the cache.
+        pictures = zip(query * query.shape[-1] ** -0.5, key, value, strict=True)
+        return torch.stack([((q @ k.mT).softmax(-1) @ v).transpose(0, 1) for q, k, v in pictures]).flatten(2)
+    return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
 
 
 def _add(tokens: Tensor, change: Tensor, scale: Tensor | None) -> Tensor:
@@ -150,7 +160,7 @@ class AdaptedLinear(nn.Linear):
         super().__init__(inputs, outputs)
         self.down = nn.Parameter(torch.randn(rank, inputs) / inputs**0.5)
         self.up = nn.Parameter(torch.zeros(outputs, rank))
-        self._merged: Tensor | None = None
+        self._merged: dict[torch.dtype, Tensor] = {}
 
     def merged(self) -> Tensor:
         """The one weight that does the work of all three."""
@@ -158,10 +168,14 @@ class AdaptedLinear(nn.Linear):
 
     def train(self, mode: bool = True) -> "AdaptedLinear":
         """Leaving training merges the adapter into one weight, so prediction pays nothing for it."""
-        self._merged = None if mode else self.merged()
+        self._merged = {} if mode else {torch.float32: self.merged()}
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self._merged is not None:
-            return functional.linear(x, self._merged.to(x.device), self.bias)
-        return _AdaptedProduct.apply(x, self.weight, self.bias, self.down, self.up)
+        if not self._merged:
+            return _AdaptedProduct.apply(x, self.weight, self.bias, self.down, self.up)
+        kind = x.device.type
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
+        if dtype not in self._merged:  # autocast would convert the weight again for every crop
+            self._merged[dtype] = self._merged[torch.float32].to(x.device, dtype)
+        return functional.linear(x, self._merged[dtype].to(x.device), self.bias)

@@ -179,6 +179,8 @@ def _from_pose_model(
     init: str | Path, found: PoseModel | Headless, split: Split, recipe: Recipe, choices: dict[str, Any]
 ) -> tuple[PoseNetwork, PoseModel | None]:
     own, choices = found.network.config, (asdict(recipe.model) if recipe.model else {}) | choices
+    # A recipe's defaults must not turn off the starting model's trimming and classifier.
+    choices = {name: value for name, value in choices.items() if value is not False}
     if names := _conflicts(own, choices):
         raise SpacError(
             f"{init} has the {names[0]} {getattr(own, names[0])}, not {choices[names[0]]}. "

@@ -16,6 +16,7 @@ from spac.models.pose_model import PoseModel
 # Degrees, scale and mirror. Further views add little to two that differ in all three.
 _VIEWS = ((0.0, 1.0, False), (-12.0, 0.85, True))
 _LOWEST_SCORE = 0.3  # under it, the joint is more likely out of sight than hard
+_SURE_SCORE = 0.9  # always good enough
 
 
 def guess(model: PoseModel, image: Array, box: Array) -> Keypoints:
@@ -56,7 +57,7 @@ def surest(guesses: Keypoints, share: float) -> Keypoints:
     One threshold for all would keep nearly every eye and hardly a knee, and the hard joints would never improve.
     """
     assert guesses.scores is not None
-    thresholds = np.quantile(guesses.scores, 1 - share, axis=0).clip(_LOWEST_SCORE, heatmaps.SURE_SCORE)
+    thresholds = np.quantile(guesses.scores, 1 - share, axis=0).clip(_LOWEST_SCORE, _SURE_SCORE)
     kept = guesses.scores >= thresholds
     visibility = np.where(kept, VISIBLE, UNLABELLED).astype(np.int8)
     return replace(guesses, xy=np.where(kept[..., None], guesses.xy, np.nan), visibility=visibility)

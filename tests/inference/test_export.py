@@ -17,7 +17,7 @@ def test_the_export_predicts_as_the_model_does(tmp_path, monkeypatch):
     boxes = [np.array([[10.0, 20, 60, 40], [50, 5, 70, 80]]), np.empty((0, 4))]
     model = load_model(tmp_path / "model", "cpu")
     between = model.predict(images, boxes, flip_test=False)[0].scores.min(axis=1).mean()
-    monkeypatch.setattr("spac.models.heatmaps.SURE_SCORE", float(between))  # so that one animal is mirrored
+    monkeypatch.setattr("spac.models.heatmaps.DOUBTFUL_SCORE", float(between))  # so that one animal is mirrored
     out = spac.export(tmp_path / "model", out=tmp_path / "model.onnx")
     expected, _ = model.predict(images, boxes)
     found, nobody = load_model(out).predict(images, boxes)

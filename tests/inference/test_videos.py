@@ -172,6 +172,7 @@ def test_a_cut_video_is_named_and_keeps_its_first_frames(tmp_path, name):
 
 
 def test_memory_is_flat_in_the_length(tmp_path, monkeypatch):
+    monkeypatch.setattr("spac.inference.pictures._FRAMES_AHEAD", 5)
     monkeypatch.setattr("spac.inference.tracks._WINDOW", 20)
     monkeypatch.setattr("spac.inference.tracks._CONTEXT", 5)
     peaks = []
@@ -183,3 +184,12 @@ def test_memory_is_flat_in_the_length(tmp_path, monkeypatch):
         tracemalloc.stop()
     assert peaks[2] < 1.3 * peaks[1]
     assert [one.frame for one in read_dataset(tmp_path / "250.json").records if one.species] == list(range(250))
+
+
+def test_frames_pass_the_model_together_and_a_sudden_turn_is_still_followed(tmp_path):
+    lefts, model, sizes = [5 * min(n, 38 - n) for n in range(38)], SeeingModel(), []
+    inspect = model.inspect
+    model.inspect = lambda images, *rest, **options: sizes.append(len(images)) or inspect(images, *rest, **options)
+    _, records = predict(write_video(tmp_path / "a.mp4", [coloured((RED, x)) for x in lefts], rate=30), model)
+    assert noses(records) == pytest.approx({n: left + 15 for n, left in enumerate(lefts)}, abs=1.1)
+    assert max(sizes) == 8

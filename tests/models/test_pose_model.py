@@ -11,8 +11,8 @@ from spac.core.errors import SpacError
 from spac.core.skeleton import AP10K, SKELETONS, Skeleton
 from spac.models import ModelConfig, PoseModel, load_model
 from spac.models.backbones import continue_network
-from spac.models.heatmaps import cells_to_crop
-from spac.models.transformer import AdaptedLinear
+from spac.models.heatmaps import are_doubtful, cells_to_crop
+from spac.models.transformer import AdaptedLinear, attend
 from tests.tiny_models import TINY, answer_with, random_model
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
@@ -38,7 +38,7 @@ def test_adapters_have_the_gradients_of_the_plain_formula():
 @pytest.mark.parametrize("grid", ["centres", "corners", "origins"])
 @pytest.mark.parametrize("flip_test", [False, True])
 def test_a_perfect_network_gives_back_the_picture_s_coordinates(grid, flip_test, monkeypatch):
-    monkeypatch.setattr("spac.models.heatmaps.SURE_SCORE", 2)
+    monkeypatch.setattr("spac.models.heatmaps.DOUBTFUL_SCORE", 2)
     model = random_model(
         Skeleton.from_names(["left_eye", "right_eye"]), replace(TINY, size=112, aspect=0.75, grid=grid)
     )
@@ -187,3 +187,26 @@ def test_a_classifier_is_saved_and_follows_its_keypoints_into_a_new_skeleton(tmp
     [found] = PoseModel(network, own, True).predict([IMAGE], [BOXES])
     assert found.seen.tolist() == [[True, False]] * 3 and found.primate is None
     assert continue_network(model.network, model.skeleton, replace(model.config, rank=0), own).classifier is None
+
+
+def test_only_a_doubtful_point_in_view_asks_for_the_mirror():
+    scores, chances = torch.tensor([[0.9, 0.8], [0.9, 0.2], [0.9, 0.2]]), torch.ones(3, 3)
+    chances[2, 1] = 0.1
+    assert are_doubtful(scores, chances).tolist() == [False, True, False]
+    assert are_doubtful(scores, None).tolist() == [False, True, True]
+
+
+def test_attention_in_half_precision_has_torch_s_answers_and_gradients():
+    given = torch.randn(3, 2, 4, 30, 16, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    exact, ours = attend(*given), attend(*given.bfloat16()).float()
+    torch.testing.assert_close(ours, exact, atol=0.03, rtol=0)
+    slopes = (torch.autograd.grad(one.square().sum(), given)[0] for one in (ours, exact))
+    torch.testing.assert_close(*slopes, atol=0.1, rtol=0.03)
+
+
+def test_a_pass_in_half_precision_leaves_the_merged_adapter_exact():
+    layer, x = AdaptedLinear(6, 5, rank=2).eval(), torch.randn(3, 6)
+    exact = layer(x)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert layer(x).dtype == torch.bfloat16
+    assert torch.equal(layer(x), exact)

@@ -339,3 +339,11 @@ def test_the_launcher_s_one_thread_is_widened_when_there_is_no_gpu(monkeypatch, 
     monkeypatch.setattr(torch, "set_num_threads", asked.append)
     Ranks("cpu")
     assert asked == expected
+
+
+def test_a_recipe_s_model_keeps_the_starting_model_s_trimming_and_classifier(tmp_path, no_plots):
+    data = dots(tmp_path, 2)
+    random_model(data.skeleton, replace(TINY, trimmed=True, classifier=True)).save(tmp_path / "start")
+    spac.train(data, out=tmp_path / "a", steps=1, init=tmp_path / "start", recipe=replace(QUICK, model=TINY))
+    config = load_model(tmp_path / "a").config
+    assert config.trimmed and config.classifier
