@@ -22,7 +22,7 @@ MEMORY_SECONDS = 2.0  # for which a lost animal keeps its number
 
 _SEARCH_SECONDS = 4.0  # how often the detector follows up faint signs of small animals beside near ones
 _BLENDED_SECONDS = 0.11  # frames this close are smoothed together, so mirroring every other one is a flip test
-_AHEAD_SECONDS = 0.25  # frames this close pass the network together, with the boxes that are expected in them
+_AHEAD_SECONDS = 0.11  # frames this close pass the network together, with the boxes that are expected in them
 _COASTING_SECONDS = 0.7  # for which a lost animal is taken to keep moving
 _SURE = 0.5  # the score of a keypoint that moves the box
 _MARGIN = 0.03  # of the animal's size, between a sure keypoint and the box's edge

@@ -61,12 +61,13 @@ class FusedDecoder(Decoder):
         super().__init__(trunk, nn.Conv2d(width // 4, keypoints, 1), nn.Conv2d(channels, keypoints, 1, bias=False))
 
     def describe(self, features: Tensor) -> list[Tensor]:
-        # Scaled so that one learning rate suits both readouts, though this one sums many more channels.
-        return [self.trunk(features), features * (2 / features.shape[1] ** 0.5)]
+        return [self.trunk(features), features]
 
     def read(self, maps: Sequence[Tensor]) -> Tensor:
         heighten, widen = (_bicubic(side, maps[1].device) for side in maps[1].shape[2:])
-        return self.readout[0](maps[0]) + heighten @ self.readout[1](maps[1]) @ widen.T
+        # Scaled so that one learning rate suits both readouts, though this one sums many more channels.
+        coarse = self.readout[1](maps[1]) * (2 / maps[1].shape[1] ** 0.5)
+        return self.readout[0](maps[0]) + heighten @ coarse @ widen.T
 
 
 def _doubling(inputs: int, outputs: int) -> nn.ConvTranspose2d:

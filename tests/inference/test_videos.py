@@ -192,4 +192,4 @@ def test_frames_pass_the_model_together_and_a_sudden_turn_is_still_followed(tmp_
     model.inspect = lambda images, *rest, **options: sizes.append(len(images)) or inspect(images, *rest, **options)
     _, records = predict(write_video(tmp_path / "a.mp4", [coloured((RED, x)) for x in lefts], rate=30), model)
     assert noses(records) == pytest.approx({n: left + 15 for n, left in enumerate(lefts)}, abs=1.1)
-    assert max(sizes) == 8
+    assert max(sizes) == 4
