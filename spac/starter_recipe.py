@@ -41,6 +41,7 @@ RENDERS = {  # folder: species, count
 _FINISHING = Recipe(
     synthetic_augmentation=Augmentation(rotation=12, scale=1.15, shift=0.04, part=0.05, occlusion=0.15),
     adapter_rate=4e-4,
+    shrink=1.0,  # each stage has its own size
     validation_share=0,
     validation_limit=8,
 )

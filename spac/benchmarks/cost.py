@@ -12,16 +12,16 @@ import psutil
 
 
 def cost(command: list[str]) -> tuple[float, float, float]:
-    """Seconds, CPU seconds, and the most megabytes held at once. Processes are sampled five times a second."""
+    """Seconds, CPU seconds, and the most megabytes held at once. Processes are sampled twenty times a second."""
     start, peak = time.perf_counter(), 0
     used: dict[int, float] = {}
-    with psutil.Popen(command) as parent:
+    with psutil.Popen(command, stdout=sys.stderr) as parent:
         while parent.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [parent, *parent.children(recursive=True)]
                 used |= {one.pid: sum(one.cpu_times()[:2]) for one in family}
                 peak = max(peak, sum(one.memory_info().rss for one in family))
-                time.sleep(0.2)
+                time.sleep(0.05)
     if parent.returncode:
         raise subprocess.CalledProcessError(parent.returncode, command)
     return time.perf_counter() - start, sum(used.values()), peak / 1e6

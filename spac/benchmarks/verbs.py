@@ -15,9 +15,12 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import trimesh
 from PIL import Image
 
 from spac import cli
+from spac.animals.rigs.rig import open_rig
+from spac.benchmarks.cost import cost
 
 # Later lines read what earlier ones wrote.
 COMMANDS = (
@@ -39,6 +42,20 @@ COMMANDS = (
     "rig {rig} --out rig",
     "prior {rig} --out prior",
     "export --out starter.onnx",
+    "rig ../plain.ply --out plain",
+    "rig ../dense.ply --out dense",
+    "generate --like small-coco --count 16 --out like-small",
+    "generate --like large-coco --count 160 --out like-large",
+    "generate --species zebra --clip 3 --count 1 --size 640x360 --behaviour walking --herd 1 --out short",
+    "generate --species zebra --clip 30 --count 1 --size 640x360 --behaviour walking --herd 1 --out long",
+    "predict short --out short.csv --report short-gait",
+    "predict long --out long.csv --report long-gait",
+    "pick short --count 2 --out short-picks",
+    "pick long --count 20 --out long-picks",
+    "distill short --out short-student",
+    "distill long --out long-student",
+    "predict short --model short-student --out short-quick.csv",
+    "predict long --model long-student --out long-quick.csv",
 )
 
 
@@ -48,14 +65,17 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def as_command(arguments: list[str]) -> None:
-    subprocess.run([sys.executable, "-m", "spac", *arguments], check=True, stdout=sys.stderr)
+def as_command(arguments: list[str]) -> str:
+    taken, _, megabytes = cost([sys.executable, "-m", "spac", *arguments])
+    return f"{taken:.1f} s, {megabytes:.0f} MB"
 
 
-def in_python(arguments: list[str]) -> None:
+def in_python(arguments: list[str]) -> str:
+    start = time.perf_counter()
     with redirect_stdout(sys.stderr):
         if cli.main(arguments):
             raise RuntimeError(f"{arguments} failed.")
+    return f"{time.perf_counter() - start:.1f} s"
 
 
 def time_verbs(rig: Path) -> None:
@@ -72,7 +92,7 @@ def time_verbs(rig: Path) -> None:
             Path(door).mkdir(exist_ok=True)
             with chdir(door):
                 arguments = [word.format(door=door, rig=rig) for word in line.split()]
-                figures.append(f"{door} {seconds(partial(run, arguments)):.1f}")
+                figures.append(f"{door} {run(arguments)}")
         print(line, *figures, sep=" | ", flush=True)
 
 
@@ -83,6 +103,14 @@ def make_photos() -> None:
     picture = Image.open(next(Path("photos").rglob("*.jpg")))
     picture.save("photos/small.jpg")
     picture.resize((5656, 4242)).save("photos/large.jpg", quality=92)
+
+
+def make_meshes(rig: Path) -> None:
+    """The rig's bare skin, and the same with 16 times the faces."""
+    animal = open_rig(rig).animal
+    mesh = trimesh.Trimesh(animal.vertices, animal.faces)
+    mesh.export("plain.ply")
+    mesh.subdivide().subdivide().export("dense.ply")
 
 
 @contextmanager
@@ -110,6 +138,8 @@ def time_app(rig: Path) -> None:
             "render a rig": lambda n: turned(rig=handle_file(rig), azimuth=20 * n),
             "predict small": lambda n: ask(handle_file("photos/small.jpg"), api_name="/predict"),
             "predict large": lambda n: ask(handle_file("photos/large.jpg"), api_name="/predict"),
+            "predict short": lambda n: ask(handle_file("command/short/zebra-0000.mp4"), api_name="/predict"),
+            "predict long": lambda n: ask(handle_file("command/long/zebra-0000.mp4"), api_name="/predict"),
             "dataset small": lambda n: ask(["giraffe"], size=256, count=16, api_name="/dataset"),
         }
         for name, request in requests.items():
@@ -126,6 +156,7 @@ def main() -> None:
     os.environ.update(HF_ENDPOINT=hub.url, HF_TOKEN=TOKEN, HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1")
     with TemporaryDirectory() as scratch, chdir(scratch):
         make_photos()
+        make_meshes(rig)
         time_verbs(rig)
         time_app(rig)
 

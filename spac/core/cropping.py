@@ -10,6 +10,7 @@ from spac.core.arrays import Array
 Size = tuple[int, int]  # width, height
 
 BORDER_COLOR = (124, 116, 104)  # the mean colour of photos, which networks see as zero
+CROP_ALONE = 0.6  # the `Surroundings` that hold no more than a crop and its mirror image
 _MOST_SKIPPED = 1.6  # bilinear sampling aliases when it steps over more pixels than this
 
 
@@ -33,7 +34,7 @@ def box_to_crop(box: Array, size: Size, padding: float) -> Array:
 
 
 class Surroundings(NamedTuple):
-    """What lies within one crop's length of a crop's centre, from which that crop or others near it are cut.
+    """What lies within some `lengths` of a crop from its centre, from which that crop or others near it are cut.
 
     It is averaged down to about the crop's resolution, so cutting neither aliases nor slows on a large photo.
     """
@@ -42,10 +43,10 @@ class Surroundings(NamedTuple):
     to_patch: Array  # the transform from the picture
 
     @classmethod
-    def of(cls, image: Array, to_crop: Array, size: Size) -> "Surroundings":
+    def of(cls, image: Array, to_crop: Array, size: Size, lengths: float = 1.0) -> "Surroundings":
         step = 1 / to_crop[0, 0]
         factor = int(np.clip(np.ceil(step / _MOST_SKIPPED), 1, min(image.shape[:2])))
-        centre, reach = move_points(np.linalg.inv(to_crop), np.array(size) / 2), max(size) * step
+        centre, reach = move_points(np.linalg.inv(to_crop), np.array(size) / 2), lengths * max(size) * step
         extent = np.array(image.shape[1::-1])
         start = np.clip(centre - reach, 0, extent - factor).astype(int)
         cells = np.maximum((np.clip(centre + reach, 0, extent).astype(int) - start) // factor, 1)
@@ -66,4 +67,4 @@ def warp(image: Array, transform: Array, size: Size) -> Array:
 
 def cut_crop(image: Array, to_crop: Array, size: Size) -> Array:
     """The crop of this size that `to_crop` maps the picture onto, with no aliasing."""
-    return Surroundings.of(image, to_crop, size).crop(to_crop, size)
+    return Surroundings.of(image, to_crop, size, CROP_ALONE).crop(to_crop, size)

@@ -1,6 +1,6 @@
 """What a keypoint network is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spac.core.errors import SpacError
@@ -106,6 +106,11 @@ class ModelConfig:
         patch = 14 if self.family == "dinov2" else 16
         width, height = self.crop_size
         return 4 * width // patch, 4 * height // patch
+
+    def shrunk(self, share: float) -> "ModelConfig":
+        """The same, with the possible crop whose side is nearest to this share of ours."""
+        stride = _FAMILIES[self.family].stride
+        return replace(self, size=stride * max(2, round(share * self.size / stride)))
 
     def window(self, box_width: float, box_height: float) -> tuple[int, int]:
         """The height and width of the crop's middle that prediction reads, for a box of this size in the crop."""

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from spac.core.arrays import Array, require_shape
-from spac.core.cropping import Surroundings, box_to_crop, move_points, scale_then_shift
+from spac.core.cropping import CROP_ALONE, Surroundings, box_to_crop, move_points, scale_then_shift
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints, predicted_keypoints
 from spac.core.outputs import write_whole
@@ -107,7 +107,7 @@ class PoseModel:
             require_shape("The picture", image, (None, None, 3))
             for box in found:
                 to_crop = box_to_crop(box, size, self.config.padding)
-                near = Surroundings.of(image, to_crop, size)
+                near = Surroundings.of(image, to_crop, size, CROP_ALONE)
                 crops = np.stack([near.crop(turn @ to_crop, size) for turn in turns])
                 yield _View(crops, self.config.window(*box[2:] * to_crop[0, 0]), np.linalg.inv(to_crop) @ to_pixels)
 

@@ -11,7 +11,7 @@ import torch
 from torch.utils import data
 
 from spac.core.arrays import Array
-from spac.core.cropping import Surroundings, box_to_crop, move_points, scale_then_shift
+from spac.core.cropping import Size, Surroundings, box_to_crop, move_points, scale_then_shift
 from spac.core.dataset import Dataset, Record
 from spac.core.errors import SpacError
 from spac.core.images import read_image
@@ -48,6 +48,12 @@ class Batch(NamedTuple):
     def pixels(self) -> torch.Tensor:
         """The crops as the network takes them."""
         return self.crops.permute(0, 3, 1, 2)
+
+    def resized(self, size: Size) -> "Batch":
+        """The same crops, smaller. Their heatmaps shrink with them."""
+        scale = torch.tensor(size) / torch.tensor(self.crops.shape[2:0:-1])
+        crops = np.stack([cv2.resize(crop, size, interpolation=cv2.INTER_AREA) for crop in self.crops.numpy()])
+        return Batch(torch.from_numpy(crops), (self.points + 0.5) * scale - 0.5, self.supervised)
 
 
 def can_mirror(dataset: Dataset, recipe: Recipe) -> bool:
@@ -156,12 +162,13 @@ class _Batches(data.Dataset):
         self.maker, self.rank, self.ranks = maker, rank, ranks
 
     def __getitem__(self, number: int) -> Batch | SpacError:
-        size = self.maker.recipe.batch_size
+        size, shrink = self.maker.recipe.batch_size, self.maker.recipe.shrink or 1
         first = (number * self.ranks + self.rank) * size
         try:
-            return self.maker.batch(range(first, first + size))
+            batch = self.maker.batch(range(first, first + size))
         except SpacError as error:
             return error  # raised in a worker, it would arrive wrapped in a traceback
+        return batch if number % 2 or shrink == 1 else batch.resized(self.maker.config.shrunk(shrink).crop_size)
 
 
 def _fresh_processes() -> Any:

@@ -25,7 +25,7 @@ from spac.models.saved_models import read_model
 from spac.models.third_party import Headless
 from spac.training.batches import can_mirror
 from spac.training.namesakes import in_users_names
-from spac.training.recipe import Recipe, default_pace, default_steps, default_unlabelled_steps
+from spac.training.recipe import Recipe, default_pace, default_shrink, default_steps, default_unlabelled_steps
 from spac.training.splits import Split, records_of
 
 log = logging.getLogger(__name__)
@@ -124,6 +124,8 @@ def make_plan(
         steps = usual + further
     if start and recipe.pace is None:
         recipe = replace(recipe, pace=default_pace(photographed))
+    if start and recipe.shrink is None:
+        recipe = replace(recipe, shrink=default_shrink(network.config))
     mirrorable = _mirrorable(split, recipe) if split.training or not start else start.mirrorable
     model = PoseModel(network, split.skeleton, mirrorable)
     if start and start.learned_pictures is not None:

@@ -8,6 +8,7 @@ from spac.models.config import ModelConfig
 
 _WARMUP = 0.05  # share of the run; the rate then falls in a line
 _FINAL_RATE = 0.05  # as a share of the highest
+_LARGE_CROP = 280
 # Far beyond any use, so that a slip of the finger is refused before it fills the memory.
 _MOST = {
     "batch_size": 4096, "repeats": 1000, "readout_crops": 10_000, "readout_steps": 1_000_000, "checks": 10_000,
@@ -54,6 +55,7 @@ class Recipe:
     pace: float | None = None  # multiplies every rate; see `default_pace`
     frozen_blocks: int | None = None  # lowest blocks or stages left alone: half of those with adapters, else none
     repeats: int | None = None  # steps taken on each batch, which passes the frozen blocks only once; 1 if None
+    shrink: float | None = None  # multiplies the side of every other batch's crops; see `default_shrink`
     unfreeze_until: float = 0.0  # share of the run over which the others thaw, from the top down
 
     # First the decoder's last layer is fitted alone, on features computed once.
@@ -85,6 +87,8 @@ class Recipe:
                 raise SpacError(f"{_spoken(name)} must be at most {most:,}, not {getattr(self, name)}.")
         if (self.frozen_blocks or 0) < 0:
             raise SpacError("The number of frozen blocks cannot be negative.")
+        if self.shrink is not None and not 0 < self.shrink <= 1:
+            raise SpacError(f"The shrink must be above 0 and at most 1, not {self.shrink}.")
         if self.repeats is not None and self.repeats < 1:
             raise SpacError(f"The repeats must be 1 or more, not {self.repeats}.")
 
@@ -120,6 +124,11 @@ def default_unlabelled_steps(pictures: int) -> int:
 def default_synthetic_share(photographed: int) -> float:
     """The fewer the photos, the sooner a model learns them by heart, so the more of its crops are renders."""
     return min(max(1 - photographed / 200, 0.25), 0.8)
+
+
+def default_shrink(config: ModelConfig) -> float:
+    """A pose model on DINOv2 learns as much if half of its large crops are smaller, in three quarters of the time."""
+    return 0.75 if config.family == "dinov2" and config.size >= _LARGE_CROP else 1.0
 
 
 def default_pace(photographed: int) -> float:

@@ -167,3 +167,15 @@ def test_only_a_clear_lead_keeps_an_earlier_checkpoint():
     later = Validation(2, {}, [80, 60, 90, 70])
     assert Validation(1, {}, [90, 70, 95, 85]).clearly_beats(later)
     assert not Validation(1, {}, [100, 45, 95, 65]).clearly_beats(later)
+
+
+def test_every_other_batch_is_shrunk_with_its_labels(tmp_path):
+    crops = maker([dots(tmp_path, 3)])
+    crops.recipe = replace(crops.recipe, shrink=0.75)
+    small, large = batches(crops, [0, 1], workers=0)
+    assert (small.crops.shape[1:3], large.crops.shape[1:3]) == ((84, 84), (112, 112))
+    whole = crops.batch(range(len(small.crops)))
+    assert (small.points + 0.5).numpy() == pytest.approx(0.75 * (whole.points + 0.5).numpy(), abs=1e-4)
+    for crop, cells, supervised in zip(*small, strict=True):
+        x, y = ((cells[supervised] + 0.5) * 3.5).int().clamp(0, 83).T
+        assert (crop[y, x].amax(1) > 200).all()

@@ -1,7 +1,8 @@
 import pytest
 
 from spac.core.errors import SpacError
-from spac.training.recipe import Recipe, default_pace, default_steps
+from spac.models import ModelConfig
+from spac.training.recipe import Recipe, default_pace, default_shrink, default_steps
 
 
 def test_few_photos_get_a_short_gentle_run():
@@ -19,3 +20,10 @@ def test_absurd_numbers_are_refused(name):
 @pytest.mark.parametrize("progress", [0.01, 0.5, 1.0])
 def test_pace_scales_the_whole_schedule(progress):
     assert Recipe(pace=0.25).rate_at(progress) == pytest.approx(Recipe().rate_at(progress) / 4)
+
+
+def test_only_large_dinov2_crops_are_shrunk():
+    configs = [ModelConfig(size=280), ModelConfig(size=224), ModelConfig("hrnet-w18", size=384)]
+    assert [one.shrunk(default_shrink(one)).size for one in configs] == [210, 224, 384]
+    with pytest.raises(SpacError, match="shrink"):
+        Recipe(shrink=1.5)
