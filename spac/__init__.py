@@ -5,7 +5,7 @@ Each verb of the command is a function here, beside the main types. They load on
 
 from spac.core.lazy import lazy_attributes
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 _HOMES = {
     "generate": "synthesis.generation",
