@@ -14,7 +14,7 @@ _PEAK_SIGMA = 1.5  # in cells: mass this close together counts as one peak
 _REFINEMENTS = 6
 _BELL_REACH, _MOST_SHIFT = 5, 2  # cells: beyond which a bell is nothing, and by which refining moves a peak
 SCORE_RADIUS = 0.1  # of the box's side
-DOUBTFUL_SCORE = 0.65  # where every keypoint in view scores more, a look in the mirror has little to add
+DOUBTFUL_SCORE = 0.8  # where every keypoint in view scores more, a look in the mirror has little to add
 
 
 def cells_to_crop(config: ModelConfig) -> Array:

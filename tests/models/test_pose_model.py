@@ -190,7 +190,7 @@ def test_a_classifier_is_saved_and_follows_its_keypoints_into_a_new_skeleton(tmp
 
 
 def test_only_a_doubtful_point_in_view_asks_for_the_mirror():
-    scores, chances = torch.tensor([[0.9, 0.8], [0.9, 0.2], [0.9, 0.2]]), torch.ones(3, 3)
+    scores, chances = torch.tensor([[0.9, 0.85], [0.9, 0.2], [0.9, 0.2]]), torch.ones(3, 3)
     chances[2, 1] = 0.1
     assert are_doubtful(scores, chances).tolist() == [False, True, False]
     assert are_doubtful(scores, None).tolist() == [False, True, True]
