@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress, count
 from pathlib import Path
 
 import cv2
@@ -124,10 +125,10 @@ class Predictor:
     ) -> list[list[Sighting]]:
         """`look`, with some of the pictures in a mirror. Their answers are turned back."""
         shown, aims, order = list(images), [found.copy() for found in boxes], self.model.skeleton.mirror_order
-        for n in np.flatnonzero(mirrored):
+        for n in compress(count(), mirrored):
             shown[n], aims[n][:, 0] = cv2.flip(images[n], 1), images[n].shape[1] - boxes[n][:, 0] - boxes[n][:, 2]
         found = self.look(shown, aims)
-        for n in np.flatnonzero(mirrored):
+        for n in compress(count(), mirrored):
             width = images[n].shape[1]
             found[n] = [_turned(one, box, width, order) for one, box in zip(found[n], boxes[n], strict=True)]
         return found

@@ -21,7 +21,10 @@ class Classifier(nn.Module):
     def forward(self, local: Tensor, whole: Tensor) -> Tensor:
         """(B, K + 1) chances: of each keypoint being in view, and then of a primate."""
         in_view = (local * self.keypoint_weights).sum(-1) + self.keypoint_biases
-        return torch.column_stack([in_view, (whole * self.primate_weights).sum(-1) + self.primate_bias]).sigmoid()
+        return torch.column_stack([in_view, self.primate_logits(whole)]).sigmoid()
+
+    def primate_logits(self, whole: Tensor) -> Tensor:
+        return (whole * self.primate_weights).sum(-1) + self.primate_bias
 
 
 def features_under(heatmaps: Tensor, features: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 from tqdm import tqdm
 
 from spac.core.arrays import Array
@@ -21,6 +20,7 @@ _PENALTY, _PRIMATE_PENALTY = 5000, 30
 _ENTROPY_SCALE = 60  # it carries over to photos better than any one feature, so it is penalised less
 _PRIMATE_MARGIN = 2.0  # in logits: in photos, a curled cat or a pug leans toward the primates
 _SMALLEST = 48  # pixels
+_COMPARED = 24  # pictures
 
 
 def with_classifier(model: PoseModel, renders: Sequence[Record], primates: Collection[str]) -> PoseModel:
@@ -42,6 +42,19 @@ def with_classifier(model: PoseModel, renders: Sequence[Record], primates: Colle
     return model
 
 
+def keep_body_plan(model: PoseModel, start: PoseModel, learned: Sequence[Record]) -> None:
+    """Training shifts its animals' features, until some monkeys pass for four-footed. The bias takes that back."""
+    ours, theirs = model.network.classifier, start.network.classifier
+    if not (ours and theirs and model.skeleton.has_both_plans):
+        return
+    shifts = []
+    for record in learned[:: 1 + len(learned) // _COMPARED]:
+        animals = [read_image(record.image)], [record.keypoints.boxes]
+        for before, after in zip(start.looks(*animals), model.looks(*animals), strict=True):
+            shifts.append(theirs.primate_logits(before.whole).cpu() - ours.primate_logits(after.whole).cpu())
+    ours.primate_bias.add_(torch.cat(shifts).mean().item())
+
+
 def fit_classifier(model: PoseModel, local: Array, whole: Array, flags: Array, primate: Array) -> None:
     """From N animals' `Look`, their (N, K) visibility flags, and which are primates."""
     classifier, scale = model.network.classifier, np.append(np.ones(whole.shape[1]), _ENTROPY_SCALE)
@@ -59,6 +72,8 @@ def fit_classifier(model: PoseModel, local: Array, whole: Array, flags: Array, p
 
 def _logistic(inputs: Array, yes: Array, no: Array, penalty: float) -> tuple[torch.Tensor, float]:
     """The weights and bias for (N, C) inputs, each of which counts so much as a yes and so much as a no."""
+    from sklearn.linear_model import LogisticRegression  # slow to import
+
     mean, answers = inputs.mean(axis=0), np.repeat([1, 0], len(inputs))
     fitted = LogisticRegression(C=1 / penalty, max_iter=500)
     fitted.fit(np.tile(inputs - mean, (2, 1)), answers, np.concatenate([yes, no]) + 1e-6)

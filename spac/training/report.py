@@ -20,6 +20,7 @@ from spac.evaluation.fingerprints import fingerprints, joined
 from spac.evaluation.groups import Inspections
 from spac.models.config import WEIGHTS_FILE
 from spac.training import checkpoints, validation
+from spac.training.classifying import keep_body_plan
 from spac.training.self_training import SelfTrainer, SelfTraining
 from spac.training.splits import records_of, sample_for_scoring
 from spac.training.trainer import Trainer
@@ -211,8 +212,9 @@ def finish_run(
     scores = np.array(final.pictures if final else [], float)
     worst = np.argsort(scores, kind="stable")[:_WORST_SHOWN]
     before = None
-    if plan.start and held:
+    if plan.start:
         plan.start.network.to(trainer.ranks.device)
+        keep_body_plan(plan.model, plan.start, (sequel and sequel.taught) or seen)
         before = validation.measure(validation.predict(plan.start, held), held, 0)
     report = TrainingReport(
         out=out,

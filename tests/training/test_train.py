@@ -20,6 +20,7 @@ from spac.cli import main
 from spac.core.errors import SpacError
 from spac.core.keypoints import Keypoints
 from spac.core.outputs import locked
+from spac.core.skeleton import Skeleton
 from spac.formats import write_dataset
 from spac.formats.cards import Terms
 from spac.hub.model_card import model_card
@@ -347,3 +348,20 @@ def test_a_recipe_s_model_keeps_the_starting_model_s_trimming_and_classifier(tmp
     spac.train(data, out=tmp_path / "a", steps=1, init=tmp_path / "start", recipe=replace(QUICK, model=TINY))
     config = load_model(tmp_path / "a").config
     assert config.trimmed and config.classifier
+
+
+def test_training_does_not_shift_the_body_plan(tmp_path, monkeypatch, no_plots):
+    monkeypatch.setattr(Skeleton, "has_both_plans", True)
+    monkeypatch.setattr("spac.models.pose_model.fastest_dtype", lambda device: torch.float32)
+    data = dots(tmp_path, 2)
+    start = random_model(data.skeleton, replace(TINY, classifier=True))
+    start.network.classifier.primate_weights.normal_(generator=torch.Generator().manual_seed(0))
+    start.save(tmp_path / "start")
+    spac.train(data, out=tmp_path / "a", steps=4, init=tmp_path / "start", recipe=replace(QUICK, pace=30))
+    animals = [one.load().image for one in data.records], [one.keypoints.boxes for one in data.records]
+    models = [load_model(tmp_path / name, "cpu") for name in ("start", "a")]
+    before, after = (
+        one.network.classifier.primate_logits(torch.tensor(one.features(*animals))).mean().item() for one in models
+    )
+    assert after == pytest.approx(before, abs=0.02)
+    assert abs(models[1].network.classifier.primate_bias) > 0.1
