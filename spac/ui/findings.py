@@ -108,7 +108,7 @@ def _video_options(path: Path) -> tuple[dict[str, Any], list[str]]:
     remarks = [f"One frame in {every} was predicted."] if every > 1 else []
     if header.frames is None or header.frames > every * limits.VIDEO_FRAMES:
         seconds = float(every * limits.VIDEO_FRAMES / header.rate)
-        remarks.append(f"This page stops after {seconds:.0f} s, and `spac predict` takes whole videos.")
+        remarks.append(f"This page stops after {seconds:.0f} s, and the command “spac predict” takes whole videos.")
     return {"every": every, "max_frames": limits.VIDEO_FRAMES}, remarks
 
 

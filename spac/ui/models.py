@@ -54,6 +54,11 @@ class Models:
             raise SpacError(f"Choose a model: {', '.join(self.names)}.")
         return self._once(f"The model {name}", lambda: spac.models.load_model(self._sources[name], self.device))
 
+    def model_for_renders(self, name: str) -> KeypointModel:
+        """A distilled model knows only its own footage, so its teacher stands in."""
+        model = self.keypoint_model(name)
+        return getattr(model, "teacher", None) or model
+
     def detector(self) -> BoxFinder:
         return self._once("The detector", lambda: Detector(self._detector, device=self.device))
 

@@ -59,7 +59,7 @@ def build(stages: Stages, with_examples: bool = True) -> list[Any]:
         slides = []
         for scene in EXAMPLES:
             sample = stages.sample(replace(scene, size=_EXAMPLE_SIZE))
-            [found] = models.keypoint_model(model).predict([sample.image], [sample.keypoints.boxes])
+            [found] = models.model_for_renders(model).predict([sample.image], [sample.keypoints.boxes])
             caption = f"Example: a {title(scene.species).lower()} rendered by SPAC"
             slides.append(Slide.of(sample.image, drawn_keypoints(found), caption, store.kept))
         return viewer(slides), _summary("Point at a dot, or tap it, for its name and confidence.", [], model)

@@ -88,7 +88,7 @@ class Stages:
     def _predict(self, sample: Sample, image: Array) -> tuple[Array | None, str]:
         name, truth = self.models.names[0], sample.keypoints
         try:
-            [found] = self.models.keypoint_model(name).predict([image], [truth.boxes], flip_test=False)
+            [found] = self.models.model_for_renders(name).predict([image], [truth.boxes], flip_test=False)
         except SpacError as error:
             return None, str(error)
         known = truth.skeleton.shared_with(found.skeleton)[0]

@@ -10,6 +10,7 @@ from spac.core.images import save_image
 from spac.formats import read_dataset
 from spac.inference import Predictor
 from spac.inference.predictor import UNFAMILIAR
+from spac.ui.models import Models
 from tests.blobs import SeeingModel, find_blobs, picture, write_video
 from tests.inference.test_reruns import stopping
 from tests.inference.test_videos import RED, YELLOW, coloured, noses, predict
@@ -92,3 +93,9 @@ def test_distilling_is_suggested_for_long_videos(tmp_path, monkeypatch, caplog, 
     model.device, model.teacher = "cpu", None
     predict(walk(tmp_path / "a.mp4", (RED, 12)), model, **options)
     assert ("spac distill" in caplog.text) == suggested
+
+
+def test_the_app_shows_the_teacher_on_its_renders(monkeypatch):
+    for model in (student := Student(0.9), student.teacher):
+        monkeypatch.setattr("spac.models.load_model", lambda *_, model=model: model)
+        assert Models([], "unused").model_for_renders("starter") is student.teacher
