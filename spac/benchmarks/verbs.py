@@ -55,8 +55,9 @@ COMMANDS = (
     "distill short --out short-student",
     "distill long --out long-student",
     "predict short --model short-student --out short-quick.csv",
-    "predict long --model long-student --out long-quick.csv",
+    "predict long --model ../command/long-student --out long-quick.csv",
 )
+_ONLY_AS_COMMAND = "distill long"  # beside its minutes, the imports are nothing
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -88,7 +89,7 @@ def time_verbs(rig: Path) -> None:
     doors = {"command": as_command, "python": in_python}
     for line in COMMANDS:
         figures = []
-        for door, run in doors.items():
+        for door, run in list(doors.items())[: 1 if line.startswith(_ONLY_AS_COMMAND) else None]:
             Path(door).mkdir(exist_ok=True)
             with chdir(door):
                 arguments = [word.format(door=door, rig=rig) for word in line.split()]
