@@ -177,6 +177,6 @@ def _blended(first: str | Path, finished: Path, device: str | None) -> PoseModel
         .learned_state()
     )
     for name, tensor in model.network.learned_state().items():
-        rows = known if name.startswith(READOUT) else slice(None)
+        rows = known if name.startswith(READOUT) else ...
         tensor[rows] = start[name][rows].lerp(tensor[rows], FINISHED_SHARE)
     return model

@@ -22,7 +22,9 @@ RENDER = mock_render(0, (64, 64))
 
 def stages_of(styles, folder):
     pool = SimpleNamespace(run=lambda *_: RENDER)
-    return Stages(pool, styles, SimpleNamespace(names=["blobs"], keypoint_model=lambda _: BlobModel()), Cache(folder))
+    return Stages(
+        pool, styles, SimpleNamespace(names=["blobs"], model_for_renders=lambda _: BlobModel()), Cache(folder)
+    )
 
 
 def test_the_page_shows_what_the_library_paints(tmp_path):
