@@ -30,13 +30,18 @@ log = logging.getLogger(__name__)
 
 
 def holds_labels(source: str | Path) -> bool:
-    """Whether this is a label file or a folder of labels. Predictions or projects among photos do not make it one."""
+    """Whether this is a label file or a folder of labels. Predictions or projects among photos do not make it one.
+
+    Nor do labels beside a video, whose frames are not files that could be copied.
+    """
     if Path(source).is_dir() and not is_labels(source):
         projects = [path.parent for path in find_files(Path(source)) if path.name == LABELS_FILE and is_project(path)]
         if set(projects) - {Path(source)}:
             return False
         with suppress(SpacError):
-            return any(record.keypoints.labelled.any() for record in read_quietly(source).without_predictions().records)
+            records = read_quietly(source).without_predictions().records
+            pictures = (record.image for record in records if record.keypoints.labelled.any())
+            return any(not (isinstance(picture, Path) and picture.parent.is_file()) for picture in pictures)
     return is_labels(source)
 
 

@@ -13,7 +13,9 @@ from spac.core.outputs import locked
 from spac.formats import read_dataset, write_dataset, write_predictions
 from spac.inference.detector import whole_frames
 from spac.inference.video import read_frames, seek_frame
+from spac.labelling.imports import holds_labels
 from spac.labelling.picker import most_typical
+from tests import blobs
 from tests.blobs import picture, write_video
 from tests.tiny_models import dots
 
@@ -138,3 +140,15 @@ def test_refusals(tmp_path, model):
     with locked(tmp_path / "project"), pytest.raises(SpacError, match="Another run"):
         pick(tmp_path / "photos", tmp_path / "project", model)
     assert [path.name for path in (tmp_path / "theirs").iterdir()] == ["labels.json"]
+
+
+def test_a_video_with_labels_beside_it_is_footage(tmp_path):
+    (tmp_path / "clips").mkdir()
+    video = blobs.write_video(tmp_path / "clips/a.mp4", [blobs.picture((9, 9, 30, 30))] * 12)
+    spac.predict(video, out=tmp_path / "k.json", model=blobs.BlobModel(), detector=blobs.find_blobs)
+    labels = json.loads((tmp_path / "k.json").read_text())
+    for animal in labels["annotations"]:
+        del animal["keypoint_scores"], animal["score"]
+    (tmp_path / "clips/a.json").write_text(json.dumps(labels))
+    assert spac.read_dataset(video.parent).without_predictions().records
+    assert not holds_labels(video.parent)
