@@ -214,6 +214,8 @@ class Tracker:
             if (one := glimpses.get(track.number)) and not _has_left(one, box)
         }
         for last_try in (False, True):
+            if not aims:
+                break
             seen |= self._look([shot], [{track: box for track, box in aims.items() if track.number not in seen}])[0]
             tried = [track for track in aims if track.number in seen]
             sightings, aims, seen = self._checked(shot, [seen[track.number] for track in tried]), {}, {}

@@ -41,7 +41,7 @@ class Block(nn.Module):
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """(B, N, heads * C) from (B, heads, N, C) queries, keys and values."""
     if query.is_cpu and query.dtype == torch.bfloat16 and key.shape[2] <= _FEW_TOKENS:
-        # torch's own takes twice as long here. One picture's weights at a time stay in the cache.
+        # torch's own takes up to twice as long here. One picture's weights at a time stay in the cache.
         key = key - key.detach().mean(2, keepdim=True)  # the same weights, from products that round less
         pictures = zip(query * query.shape[-1] ** -0.5, key, value, strict=True)
         return torch.stack([((q @ k.mT).softmax(-1) @ v).transpose(0, 1) for q, k, v in pictures]).flatten(2)
