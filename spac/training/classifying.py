@@ -45,7 +45,7 @@ def with_classifier(model: PoseModel, renders: Sequence[Record], primates: Colle
 def keep_body_plan(model: PoseModel, start: PoseModel, learned: Sequence[Record]) -> None:
     """Training shifts its animals' features, until some monkeys pass for four-footed. The bias takes that back."""
     ours, theirs = model.network.classifier, start.network.classifier
-    if not (ours and theirs and model.skeleton.has_both_plans):
+    if not (ours and theirs and learned and model.skeleton.has_both_plans):
         return
     shifts = []
     for record in learned[:: 1 + len(learned) // _COMPARED]:

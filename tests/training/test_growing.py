@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from spac.core.skeleton import SKELETONS
 from spac.training import Recipe
 from spac.training.batches import CropMaker
-from spac.training.classifying import fit_classifier
+from spac.training.classifying import fit_classifier, keep_body_plan
 from spac.training.growing import grown
 from tests.tiny_models import TINY, dots, random_model
 
@@ -29,3 +30,9 @@ def test_the_classifier_learns_the_flags_and_the_body_plan(tmp_path):
     fit_classifier(model, local, whole, flags, primate)
     chances = model.network.classifier(torch.tensor(local), torch.tensor(whole)).numpy()
     assert ((chances > 0.5) == np.column_stack([flags > 0, primate])).mean(axis=0).min() > 0.95
+
+
+def test_a_run_that_kept_nothing_leaves_the_body_plan_alone():
+    model = random_model(SKELETONS["both"], replace(TINY, classifier=True))
+    keep_body_plan(model, model, [])
+    assert model.network.classifier.primate_bias == 0
